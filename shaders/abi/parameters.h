@@ -28,11 +28,14 @@
 #define VKA_SUBJECT_K 1U
 #define VKA_SUBJECT_V 2U
 #define VKA_SUBJECT_O 3U
+#define VKA_SUBJECT_LSE 4U
+#define VKA_SUBJECTS 5U
 
 #define VKA_UNBOUNDED (1 << 30) /* A side of the window that no length can reach. */
 #define VKA_SMALL_THREADS 128U  /* A small kernel's workgroup: the most that every device has. */
 #define VKA_CHUNK 8U            /* Adjacent elements that are loaded and stored together. */
 #define VKA_STEPS_PER_WORD 16U  /* Of a mask summary, at two bits each. */
+#define VKA_MAGNITUDE_LOADS 8U  /* Chunks for each invocation. */
 #define VKA_ABI_MAX_PARTS 16
 
 /* The push constants. */
@@ -109,7 +112,7 @@ VKA_ABI_STRUCT(vka__parameters) {
     vka__view bias;
     vka__u64 slopes;
     vka__u64 sinks;
-    vka__u64 magnitudes; /* (batch, q_heads, VKA_SUBJECT_*): bits of the largest finite value. */
+    vka__u64 magnitudes; /* (batch, q_heads, VKA_SUBJECTS); see memory/magnitude.glsl. */
     vka__u32 slope_stride;
     float softcap;
     vka__u32 dropout_key;

@@ -8,14 +8,14 @@
 #include "abi/constants.h"
 #include "kernels/common/gradient.glsl"
 #include "tile/ranging.glsl"
+#include "tile/survey.glsl"
 
 void accumulate(Walk walk, uint first, uint strip) {
     bool rescales[SIDES];
     float shrinks[SIDES][LANE_ROWS];
     UNROLLED (side, SIDES) {
         if (ON(side, SUMS)) {
-            rescales[side] =
-                fit_into_range(side, inverse_power(streams[side].scale), shrinks[side]);
+            rescales[side] = fit_into_range(side, shrinks[side]);
             scores_to_weights(side);
         }
     }
@@ -62,13 +62,23 @@ void stream_group(Work work) {
     barrier();
 }
 
-// With fp16 inputs dS can reach 2^43, although it hardly ever leaves fp16's range. Ranging it would
-// slow every step, so a workgroup whose sums overflowed starts again with dS damped instead.
+// From fp16 operands dS can reach 2^43, although it hardly ever leaves fp16's range. Ranging it
+// would slow every step, so a workgroup whose sums overflowed starts again with dS damped instead.
 const float DAMPING_STEP = 1.0 / (1 << 14), MOST_DAMPING = DAMPING_STEP * DAMPING_STEP;
 
 bool must_start_again() {
     if (OPERAND_TYPE != F16 || RANGED || !SUMS_QK) return false;
-    return damping > MOST_DAMPING && sums_overflowed(QK, held_rows.end - held_rows.begin);
+    // Such a weight spoils its whole row, so one fragment tells.
+    return damping > MOST_DAMPING &&
+           workgroup_any(sums_overflowed(QK, held_rows.end - held_rows.begin, 1));
+}
+
+void finish(uint side, float factor, vka__view view) {
+    float factors[LANE_ROWS];
+    factor *= inverse_power(streams[side].scale);
+    UNROLLED (r, LANE_ROWS) factors[r] = side == QK ? factor * inverse_power(gains[r]) : factor;
+    finish_ranges(side, factors);
+    store(side, view, 0, ON(side, RESULT_TYPE), false);
 }
 
 void main() {
@@ -79,12 +89,7 @@ void main() {
         stream_group(work);
         if (!must_start_again()) break;
     }
-    if (SUMS_QK) {
-        finish_ranges(QK, launch.scale * inverse_power(damping));
-        store(QK, HOLDS_KEYS ? call.d_k : call.d_q, 0, RESULT_TYPE_QK, false);
-    }
-    if (SUMS_V) {
-        finish_ranges(V, dropout_scale() * call.weight_unit);
-        store(V, call.d_v, 0, RESULT_TYPE_V, false);
-    }
+    if (SUMS_QK)
+        finish(QK, launch.scale * inverse_power(damping), HOLDS_KEYS ? call.d_k : call.d_q);
+    if (SUMS_V) finish(V, dropout_scale() * call.weight_unit, call.d_v);
 }

@@ -9,14 +9,16 @@
 #include "abi/constants.h"
 #include "kernels/common/walk.glsl"
 #include "tile/exchange.glsl"
+#include "tile/survey.glsl"
 
 #include "attention/softmax.glsl"
 
 Stream streams[SIDES];
 Softmax rows[LANE_ROWS];
-float scales[LANE_ROWS];
+float query_scale = 1;
+float dot_unit;           // Turns a dot product of operands into scale * q.k.
 float shrinks[LANE_ROWS]; // What this step multiplies the earlier sums by, unless it is routine.
-bool subtracts = true;    // Some row of the team has a base.
+bool subtracts;           // Some row of the team has a base.
 
 // A step is the pieces of K and then those of V. They alternate between the two buffers, so one
 // barrier a piece is enough: by then every team has left the piece before last.
@@ -32,7 +34,7 @@ void enter_stage(uint stage, Walk walk, uint first, uint next) {
     uint ahead_first = stage + PREFETCH < STAGES ? first : next;
     if (ahead == 0) look_up_pages(streams[QK].tokens, ahead_first, walk.reached);
     if (PREFETCH == 0) fetch_stage(stage, walk, first);
-    commit(stage / PIECES, streams[stage / PIECES], stage % 2);
+    commit(stage / PIECES, stage % PIECES, streams[stage / PIECES], stage % 2);
     barrier();
     if (PREFETCH != 0) fetch_stage(ahead, walk, ahead_first);
 }
@@ -81,7 +83,7 @@ void take_scores(Walk walk, uint first, uint next) {
     UNROLLED (x, LANE_SCORES) {
         float slope;
         scores[QK][x] = score_of(sequence, query_of(x, first), key_of(x, first), scores[QK][x],
-                                 scales[row_of(x)], slope);
+                                 dot_unit, slope);
     }
 }
 
@@ -147,33 +149,74 @@ void finish(uint split) {
     store(V, result.o, heads_on, is_part ? F32 : RESULT_TYPE_V, is_part);
 }
 
-void main() {
-    Work work = this_work();
-    if (!open_block(work.batch, work.head, work.tile)) return;
-    streams[QK] = stream_of(call.k, VKA_SUBJECT_K);
-    streams[V] = stream_of(call.v, VKA_SUBJECT_V);
-    Walk walk = summarised_walk(work.tile);
-    take_share(walk, work.split, launch.splits);
-    uint first = first_step(walk);
-    if (PREFETCH != 0 && is_walking(walk, first)) {
-        look_up_pages(streams[QK].tokens, first, walk.reached);
-        UNROLLED (stage, PREFETCH) fetch_stage(stage, walk, first);
-    }
+void fetch_first_stages(Walk walk, uint first) {
+    if (PREFETCH == 0 || !is_walking(walk, first)) return;
+    look_up_pages(streams[QK].tokens, first, walk.reached);
+    UNROLLED (stage, PREFETCH) fetch_stage(stage, walk, first);
+}
 
+// Finding the largest key and value would read them twice, and decode is bound by that. So their
+// scales come from a sample, with room for values 32 times as large. A workgroup that meets a
+// larger one finds the true magnitudes and starts again.
+const int SAMPLE_EXPONENT = 10;
+
+void scale_streams(uvec2 magnitudes, int exponent) {
+    UNROLLED (side, SIDES)
+        streams[side].scale = scale_between(exponent_of_magnitude(magnitudes[side]), exponent);
+}
+
+// An infinite value shows in the sums, but an infinite key may only have made its weight zero.
+bool operands_overflowed() {
+    bool in_sums = sums_overflowed(V, TILE_ROWS, FRAGMENTS_V);
+    return workgroup_any(in_sums || !is_finite_pair(committed_witness));
+}
+
+void hold_queries(Walk walk) {
+    fetch_rows(QK, call.q);
+    if (SCALED) {
+        uvec2 sampled = sample_streams(streams, walk.reached);
+        uvec3 magnitudes = workgroup_max(uvec3(sampled, held_magnitude(QK)));
+        scale_streams(magnitudes.xy, SAMPLE_EXPONENT);
+        query_scale = scale_between(exponent_of_magnitude(magnitudes.z), TOP_EXPONENT);
+    }
+    float scales[STACK];
+    UNROLLED (layer, STACK) scales[layer] = query_scale;
     // Unmodified scores stay dot products, and the softmax applies the scale. That must be positive
     // for the largest dot to be the largest score, so its sign goes into Q.
-    hold(QK, call.q, VKA_SUBJECT_Q, MODIFIED ? 1 : sign(launch.scale));
-    UNROLLED (r, LANE_ROWS) {
-        scales[r] = launch.scale * dot_unit(VKA_SUBJECT_Q, r, streams[QK]);
-        rows[r] = softmax_start(MODIFIED ? 1 : abs(scales[r]));
-    }
+    commit_held(QK, scales, MODIFIED ? 1 : sign(launch.scale));
+}
+
+void attend_from(Walk walk, uint first) {
+    dot_unit = launch.scale * (inverse_power(query_scale) * inverse_power(streams[QK].scale));
+    UNROLLED (r, LANE_ROWS) rows[r] = softmax_start(MODIFIED ? 1 : abs(dot_unit));
+    subtracts = true;
     clear_sums(V);
     barrier();
-
     while (is_walking(walk, first)) {
         uint next = step_after(walk, first);
         attend(walk, first, next);
         first = next;
+    }
+}
+
+void main() {
+    Work work = this_work();
+    if (!open_block(work.batch, work.head, work.tile)) return;
+    streams[QK] = stream_of(call.k, 1);
+    streams[V] = stream_of(call.v, 1);
+    Walk walk = summarised_walk(work.tile);
+    take_share(walk, work.split, launch.splits);
+    uint first = first_step(walk);
+    fetch_first_stages(walk, first);
+    hold_queries(walk);
+
+    for (bool is_guess = true;; is_guess = false) {
+        attend_from(walk, first);
+        if (!SCALED) break;
+        if (!is_guess || !operands_overflowed()) break;
+        uvec2 scanned = scan_streams(streams, walk.reached);
+        scale_streams(workgroup_max(uvec3(scanned, 0)).xy, TOP_EXPONENT);
+        fetch_first_stages(walk, first);
     }
     finish(work.split);
 }

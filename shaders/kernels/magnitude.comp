@@ -1,62 +1,61 @@
-// The largest finite magnitude of the subject (Q, K, V, or dO for O) in each sequence and head. A
-// workgroup takes tile_rows tokens, with tile_columns invocations on each row. A maximum does not
-// depend on order, so the atomics change no bit.
+// Before a scaled backward: the magnitude of each tensor in each sequence and head. The subject is
+// K for K and V, or Q for Q and dO with dLSE; work.split says which of the two. A workgroup takes
+// tile_rows tokens, with tile_columns invocations on each row. A maximum does not depend on order,
+// so the atomics change no bit.
 #version 460
 #pragma use_vulkan_memory_model // Only the matrix paths scale, and they have it.
 #include "prelude.glsl"
 
 #include "kernels/common/small.glsl"
 #include "memory/magnitude.glsl"
-#include "memory/tokens.glsl"
 
-const uint IN_FLIGHT = 4; // Loads that an invocation issues together.
+shared uint group_largest[2];
 
-shared uint group_largest;
-
-uint largest_finite(Octet values) {
-    uint largest = 0;
-    UNROLLED (i, CHUNK) {
-        uint bits = floatBitsToUint(AT(values, i)) & 0x7fffffffu;
-        largest = max(largest, bits < 0x7f800000u ? bits : 0);
+// Where `type` and `aligned` are constants, all the loads are in flight together.
+uint largest_in_rows(vka__view view, Address first, uint count, uint width, uint type,
+                     bool aligned) {
+    uint row = thread / launch.tile_columns, stride = THREADS / launch.tile_columns;
+    uint chunk = min(thread % launch.tile_columns, (width - 1) / CHUNK);
+    Chunk chunks[VKA_MAGNITUDE_LOADS];
+    UNROLLED (i, VKA_MAGNITUDE_LOADS) {
+        Address address = advance(first, min(row + i * stride, count - 1), view.token_stride);
+        chunks[i] = aligned ? load_aligned_chunk(address, 0, chunk, type)
+                            : load_unaligned_chunk(address, chunk, width, type);
     }
+    uint largest = 0;
+    UNROLLED (i, VKA_MAGNITUDE_LOADS) largest = max(largest, magnitude_of(chunks[i], type));
     return largest;
-}
-
-vka__view subject_view() {
-    if (launch.subject == VKA_SUBJECT_Q) return call.q;
-    if (launch.subject == VKA_SUBJECT_K) return call.k;
-    return launch.subject == VKA_SUBJECT_V ? call.v : call.d_o;
 }
 
 void main() {
     Work work = this_work();
-    Sequence sequence = sequence_at(work.batch);
-    bool of_keys = launch.subject == VKA_SUBJECT_K || launch.subject == VKA_SUBJECT_V;
-    bool is_qk = launch.subject == VKA_SUBJECT_Q || launch.subject == VKA_SUBJECT_K;
-    Span span = of_keys ? sequence.keys : sequence.queries;
-    vka__view view = subject_view();
-    Tokens tokens = tokens_of(view, work.batch, span, work.head, of_keys ? call.page_size : 0);
-    uint width = is_qk ? call.head_size : call.v_head_size;
+    bool of_keys = launch.subject == VKA_SUBJECT_K, is_qk = work.split == 0;
+    Span span = ragged_span(of_keys, work.batch);
+    uint first = work.tile * launch.tile_rows;
+    if (first >= span.count) return;
+    uint count = min(span.count - first, launch.tile_rows);
+    first += span.first;
 
-    if (thread == 0) group_largest = 0;
+    vka__view view = of_keys ? (is_qk ? call.k : call.v) : (is_qk ? call.q : call.d_o);
+    uint subject = is_qk ? launch.subject : of_keys ? VKA_SUBJECT_V : VKA_SUBJECT_O;
+    uint width = is_qk ? call.head_size : call.v_head_size;
+    Address rows = row_address(view, span.entry, work.head, first);
+    if (thread < 2) group_largest[thread] = 0;
     barrier();
-    uint largest = 0, stride = THREADS / launch.tile_columns;
-    uint first = work.tile * launch.tile_rows, end = min(first + launch.tile_rows, span.count);
-    for (uint token = first + thread / launch.tile_columns; token < end;
-         token += IN_FLIGHT * stride) {
-        Chunk chunks[IN_FLIGHT];
-        UNROLLED (i, IN_FLIGHT) {
-            Address row = token_address(tokens, min(token + i * stride, end - 1));
-            chunks[i] =
-                load_chunk(row, thread % launch.tile_columns, width, view.type, view.aligned != 0);
+    uint largest = view.type == BF16 && view.aligned != 0
+                       ? largest_in_rows(view, rows, count, width, BF16, true)
+                       : largest_in_rows(view, rows, count, width, view.type, false);
+    atomicMax(group_largest[0], largest, RELAXED(gl_ScopeWorkgroup));
+    if (subject == VKA_SUBJECT_O && IS_PRESENT(call.d_lse)) {
+        for (uint row = thread; row < count; row += THREADS) {
+            float d_lse = load_scalar(call.d_lse, span.entry, work.head, first + row, 0);
+            atomicMax(group_largest[1], magnitude_of(d_lse), RELAXED(gl_ScopeWorkgroup));
         }
-        UNROLLED (i, IN_FLIGHT)
-            largest = max(largest, largest_finite(decode(chunks[i], view.type)));
     }
-    atomicMax(group_largest, largest, RELAXED(gl_ScopeWorkgroup));
     barrier();
-    if (thread == 0 && group_largest != 0) {
-        Address address = magnitude_address(launch.subject, work.batch, work.head);
-        atomicMax(OutWords(address).at[0], group_largest, RELAXED(gl_ScopeQueueFamily));
+    if (thread < 2 && group_largest[thread] != 0) {
+        Address address =
+            magnitude_address(thread == 0 ? subject : VKA_SUBJECT_LSE, work.batch, work.head);
+        atomicMax(OutWords(address).at[0], group_largest[thread], RELAXED(gl_ScopeQueueFamily));
     }
 }

@@ -63,6 +63,21 @@ uvec4 narrow_pairs(vec4 evens, vec4 odds, uint type) {
     return narrow(evens, type) | narrow(odds, type) << 16;
 }
 
+// Folds fp16 pairs into a witness, which stays finite unless one of them is not: its terms are too
+// small to add up to an overflow. That is one instruction a pair on any GPU.
+uint witness_pairs(uint witness, uvec4 pairs) {
+#if defined(MATRIX_TYPE) && MATRIX_TYPE == VKA_ABI_F16
+    const OperandPair least = OperandPair(1.0 / (1 << 14));
+    UNROLLED (i, 4)
+        witness = bits_of_pair(fma(pair_of_bits(pairs[i]), least, pair_of_bits(witness)));
+#endif
+    return witness;
+}
+
+bool is_finite_pair(uint pair) {
+    return ((pair & 0x7c007c00u) + 0x04000400u & 0x80008000u) == 0;
+}
+
 // NVIDIA and RADV convert to bf16 by cutting bits off, and rounding by hand would cost more than a
 // weight's exponential. So weights are raised by the cut's mean loss, about 2^-8 ln 2 of their
 // size, which is free in the exponent. That leaves them unbiased, and within 0.7 of a last place.

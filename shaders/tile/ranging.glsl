@@ -1,4 +1,4 @@
-// Weights of unknown size, such as the gradients of scores, brought into fp16's range. Each held
+// Weights of unknown size, kept clear of fp16's denormals where a device may flush those. Each held
 // row has a power of two that only ever falls, and its sums fall with it.
 #ifndef RANGING_GLSL
 #define RANGING_GLSL
@@ -20,17 +20,14 @@ bool is_out_of_range(float weight, float range) {
     return weight * range >= power_of_two(RANGE_CEILING);
 }
 
-// Multiplies the scores by `unit` and by their row's range. True if the team's sums must now be
-// multiplied by `shrinks`.
-bool fit_into_range(uint side, float unit, out float shrinks[LANE_ROWS]) {
+// Multiplies the scores by their row's range. True if the team's sums must now be multiplied by
+// `shrinks`.
+bool fit_into_range(uint side, out float shrinks[LANE_ROWS]) {
     UNROLLED (r, LANE_ROWS) shrinks[r] = 1;
     if (!RANGED) return false;
     float peaks[LANE_ROWS];
     UNROLLED (r, LANE_ROWS) peaks[r] = 0;
-    UNROLLED (x, LANE_SCORES) {
-        scores[side][x] *= unit;
-        peaks[row_of(x)] = max(peaks[row_of(x)], abs(scores[side][x]));
-    }
+    UNROLLED (x, LANE_SCORES) peaks[row_of(x)] = max(peaks[row_of(x)], abs(scores[side][x]));
     bool overflows = false;
     UNROLLED (r, LANE_ROWS) overflows = is_out_of_range(peaks[r], ranges[side][r]) || overflows;
     bool rescales = team_any(overflows);
@@ -47,30 +44,9 @@ bool fit_into_range(uint side, float unit, out float shrinks[LANE_ROWS]) {
     return rescales;
 }
 
-// Whether any of the workgroup's first `rows` has a sum that is not finite. Such a weight spoils
-// its whole row, so one fragment tells. Shared memory must be free.
-bool sums_overflowed(uint side, uint rows) {
-    bool spoiled = false;
-    UNROLLED (layer, STACK) {
-        Octet values = elements_of(sums[side][0][layer]);
-        UNROLLED (e, ELEMENTS) {
-            bool counts = lane_row(layer * SLOTS + element_slot(e)) < rows;
-            spoiled = counts && exponent_of(abs(AT(values, e))) > 127 ? true : spoiled;
-        }
-    }
-    spoiled = team_any(spoiled);
-    barrier();
-    if (team_lane() == 0) pool[team_index()].x = uint(spoiled);
-    barrier();
-    ROLLED (team, GROUPS * SLICES) spoiled = pool[team].x != 0 ? true : spoiled;
-    barrier();
-    return spoiled;
-}
-
-// Undoes the ranging of the sums, and multiplies them by `factor`.
-void finish_ranges(uint side, float factor) {
-    float factors[LANE_ROWS];
-    UNROLLED (r, LANE_ROWS) factors[r] = factor * inverse_power(ranges[side][r]);
+// Undoes the ranging of the sums, and multiplies each row by its factor.
+void finish_ranges(uint side, float factors[LANE_ROWS]) {
+    UNROLLED (r, LANE_ROWS) factors[r] *= inverse_power(ranges[side][r]);
     scale_sums(side, factors);
 }
 

@@ -19,6 +19,9 @@ const uint LOADS = LARGER(LOADS_QK, LOADS_V);
 
 Chunk fetched[SIDES][LOADS];
 
+// Of the scaled operands that this invocation has committed on the QK side.
+uint committed_witness = 0;
+
 struct Stream {
     Tokens tokens;
     float scale;
@@ -70,25 +73,33 @@ void look_up_pages(Tokens tokens, uint first, Range valid) {
     }
 }
 
+// Whether a piece has columns past the head's last whole chunk.
+bool is_padded(uint side, uint piece) {
+    return (piece + 1) * ON(side, PIECE_CHUNKS) > ON(side, WIDTH) / CHUNK;
+}
+
 // A whole step of aligned rows: addresses that all share, and 32-bit offsets. `origins` are where
-// the step would start if all of it were spaced like that stretch.
+// the step would start if all of it were spaced like that stretch. Padding repeats the row's last
+// chunk, again to keep loads out of branches, and `commit` clears it.
 void fetch_whole(uint side, uint piece, Address origins[STRETCHES], uint stride) {
-    uint first_chunk = piece * ON(side, PIECE_CHUNKS), chunks = ON(side, WIDTH) / CHUNK;
     uint type = ON(side, STREAMED_TYPE);
-    bool unpadded = first_chunk + ON(side, PIECE_CHUNKS) <= chunks;
     UNROLLED (i, LOADS) {
         Place place = place_of(side, i);
-        uint chunk = first_chunk + place.shift.chunk;
+        uint chunk = piece * ON(side, PIECE_CHUNKS) + place.shift.chunk, own = place.own.chunk;
+        if (is_padded(side, piece)) {
+            own = min(chunk + own, ON(side, WIDTH) / CHUNK - 1);
+            chunk = 0;
+        }
         fetched[side][i] = ZERO_CHUNK;
-        if (i < ON(side, LOADS) && (unpadded || chunk + place.own.chunk < chunks)) {
+        if (i < ON(side, LOADS)) {
             Address origin = origins[0];
             UNROLLED (s, STRETCHES - 1) {
                 bool is_past = place.shift.row + place.own.row >= (s + 1) * STRETCH_ROWS;
                 origin = is_past ? origins[s + 1] : origin;
             }
             uint shift = place.shift.row * stride + chunk * CHUNK * type_size(type);
-            fetched[side][i] = load_aligned_chunk(
-                advance(origin, shift, 1), place.own.row * (stride / 16), place.own.chunk, type);
+            fetched[side][i] = load_aligned_chunk(advance(origin, shift, 1),
+                                                  place.own.row * (stride / 16), own, type);
         }
     }
 }
@@ -158,12 +169,25 @@ void commit_transposed(uint at, Place place, uvec4 even_row, uvec4 odd_row) {
     }
 }
 
-// Writes what was last fetched into buffer `which`, in each form that the side's products read.
-void commit(uint side, Stream stream, uint which) {
+// Sums over padding are never stored, so only dot products need it to be zero.
+Chunk without_padding(uint side, uint piece, Place place, Chunk chunk) {
+    if (!ALIGNED || !ON(side, DOTS) || !is_padded(side, piece)) return chunk;
+    uint index = piece * ON(side, PIECE_CHUNKS) + place.shift.chunk + place.own.chunk;
+    uint keep = index < ON(side, WIDTH) / CHUNK ? ~0u : 0;
+    return Chunk(chunk.low & keep, chunk.high & keep);
+}
+
+// Writes the piece that was last fetched into buffer `which`, in each form that the side's products
+// read.
+void commit(uint side, uint piece, Stream stream, uint which) {
     uvec4 previous = uvec4(0);
     UNROLLED (i, LOADS) {
         Place place = place_of(side, i);
-        Chunk chunk = as_operand(fetched[side][i], ON(side, STREAMED_TYPE), stream.scale);
+        Chunk chunk = without_padding(side, piece, place, fetched[side][i]);
+        chunk = as_operand(chunk, ON(side, STREAMED_TYPE), stream.scale);
+        if (SCALED) {
+            if (side == QK) committed_witness = witness_pairs(committed_witness, chunk.low);
+        }
         if (place.exists && (ON(side, DOTS) || !ON(side, TRANSPOSES))) {
             commit_row(buffer_at(which), ON(side, PITCH), place, chunk);
         }

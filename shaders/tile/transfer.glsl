@@ -23,21 +23,26 @@ Chunk with_sign(Chunk operands, float sign) {
     return Chunk((operands.low ^ flip) & keep, (operands.high ^ flip) & keep);
 }
 
-void load_held(uint side, Address rows[STACK], float scales[STACK], float sign) {
-    uint type = ON(side, HELD_TYPE);
-    // Every load is in flight before the first is waited for.
-    Chunk chunks[FRAGMENTS][STACK];
+Chunk fetched_held[FRAGMENTS][STACK];
+
+// Every load is in flight before the first is waited for.
+void fetch_held(uint side, Address rows[STACK]) {
     UNROLLED (layer, STACK)
         UNROLLED (f, FRAGMENTS) {
             if (f < ON(side, FRAGMENTS)) {
-                chunks[f][layer] =
-                    load_chunk(rows[layer], transfer_chunk(f), ON(side, WIDTH), type, ALIGNED);
+                fetched_held[f][layer] = load_chunk(rows[layer], transfer_chunk(f), ON(side, WIDTH),
+                                                    ON(side, HELD_TYPE), ALIGNED);
             }
         }
+}
+
+// Turns what was last fetched into the side's held fragments.
+void commit_held(uint side, float scales[STACK], float sign) {
     UNROLLED (layer, STACK)
         UNROLLED (f, FRAGMENTS) {
             if (f < ON(side, FRAGMENTS)) {
-                Chunk operands = as_operand(chunks[f][layer], type, scales[layer]);
+                Chunk operands =
+                    as_operand(fetched_held[f][layer], ON(side, HELD_TYPE), scales[layer]);
                 held[side][f][layer] = held_from_chunk(with_sign(operands, sign));
             }
         }

@@ -4,6 +4,8 @@
 
 #include "abi/constants.h"
 
+#include <stdbool.h>
+
 /* The kernels without tiles, which have one module each, as X(enumerator, file name). */
 // clang-format off
 #define VKA_SMALL_SHADERS(X)                                                                       \
@@ -41,5 +43,10 @@ typedef struct vka__program {
     uint32_t required_subgroup_size; /* 0: none. */
     vka__constants constants;        /* Zero for a small shader. */
 } vka__program;
+
+/* Forward finds its scales as it goes. */
+static inline bool vka__needs_magnitudes(const vka__program *program) {
+    return program->constants.scaled && program->shader != VKA_SHADER_FORWARD;
+}
 
 #endif

@@ -13,10 +13,6 @@ static bool inputs_are(const vka_problem *problem, vka_type type) {
     return problem->q_type == type && problem->k_type == type && problem->v_type == type;
 }
 
-static bool is_decode(int job) {
-    return job <= VKA_KERNEL_DECODE_64;
-}
-
 /* The path of a job, and the type and scaling of its operands. */
 static const vka__matrices *choose_operands(const vka__target *target, const vka_problem *problem,
                                             int job, vka__program *program) {
@@ -32,11 +28,9 @@ static const vka__matrices *choose_operands(const vka__target *target, const vka
     }
     const bool scaled =
         !inputs_are(problem, VKA_TYPE_F16) || (is_backward && problem->d_o_type != VKA_TYPE_F16);
-    /* Decode is bound by memory, and finding the scales would read the cache a second time. */
-    if (scaled && is_decode(job)) return &none;
     const bool flushes = !(target->abilities.float_controls & VKA_PRESERVES_F16_DENORMALS);
     c->scaled = scaled;
-    c->ranged = is_backward && (scaled || flushes);
+    c->ranged = is_backward && flushes;
     return &target->f16;
 }
 
@@ -161,7 +155,7 @@ static void need_job(vka__recipe *recipe, int job) {
     const vka__constants *c = &vka__recipe_job(recipe, job)->constants;
     recipe->is_needed[vka__tiled_slot(job, true)] = (c->width_qk | c->width_v) % VKA_CHUNK == 0;
     recipe->is_needed[vka__tiled_slot(job, false)] = !(problem->promises & VKA_PROMISE_ALIGNED);
-    recipe->is_needed[VKA_SHADER_MAGNITUDE] |= c->scaled != 0;
+    recipe->is_needed[VKA_SHADER_MAGNITUDE] |= vka__needs_magnitudes(vka__recipe_job(recipe, job));
     recipe->is_needed[VKA_SHADER_SUMMARISE] |= c->masked != 0;
 }
 

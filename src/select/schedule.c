@@ -13,7 +13,6 @@ enum {
     CACHED_BYTES =
         16 << 20,           /* Streamed rows that the planes of a section may share a cache with. */
     LEAST_SPLIT_KEYS = 128, /* Fewer do not pay for their share of the merge. */
-    MAGNITUDE_LOADS = 8,    /* For each invocation. */
     LEAST_COMBINE_COLUMNS = 4 /* Chunks: a cache line of fp32. */
 };
 
@@ -81,18 +80,14 @@ static void add_append(builder *b, uint32_t subject, int64_t heads, int64_t toke
         ->subject = subject;
 }
 
-static void add_magnitudes(builder *b, uint32_t last_subject) {
-    const vka_problem *problem = &b->recipe->problem;
-    for (uint32_t subject = VKA_SUBJECT_Q; subject <= last_subject; subject++) {
-        const bool of_keys = subject == VKA_SUBJECT_K || subject == VKA_SUBJECT_V;
-        const int64_t width = subject <= VKA_SUBJECT_K ? problem->head_size : problem->v_head_size;
-        const int64_t columns = row_threads(width),
-                      rows = VKA_SMALL_THREADS / columns * MAGNITUDE_LOADS;
-        const grid size = {b->call->batch, of_keys ? problem->kv_heads : problem->q_heads,
-                           vka__ceil_div(of_keys ? b->call->k_len : b->call->q_len, rows), 1};
-        set_tile(add_stage(b, VKA_SHADER_MAGNITUDE, PHASE_PREPARE, size, traffic(rows, width)),
-                 subject, rows, columns);
-    }
+/* Of K and V, or of Q and dO. */
+static void add_magnitudes(builder *b, uint32_t subject, int64_t heads, int64_t tokens) {
+    const int64_t width = vka__max(b->recipe->problem.head_size, b->recipe->problem.v_head_size);
+    const int64_t columns = row_threads(width);
+    const int64_t rows = VKA_SMALL_THREADS / columns * VKA_MAGNITUDE_LOADS;
+    const grid size = {b->call->batch, heads, vka__ceil_div(tokens, rows), 2};
+    set_tile(add_stage(b, VKA_SHADER_MAGNITUDE, PHASE_PREPARE, size, traffic(rows, width)), subject,
+             rows, columns);
 }
 
 static void point_at_summary(const builder *b, int job, vka__launch *launch) {
@@ -245,7 +240,6 @@ static void add_forward(builder *b) {
     if (call->k_new.address != 0) add_append(b, VKA_SUBJECT_K, problem->kv_heads, call->new_len);
     if (call->v_new.address != 0) add_append(b, VKA_SUBJECT_V, problem->kv_heads, call->new_len);
     if (problem->rotary_size != 0) add_append(b, VKA_SUBJECT_Q, problem->q_heads, call->q_len);
-    if (schedule->workspace.magnitudes != 0) add_magnitudes(b, VKA_SUBJECT_V);
     add_tiled(b, schedule->kernel, schedule->key_splits);
     add_clear(b, VKA_SUBJECT_O);
     if (schedule->key_splits > 1) add_combine(b, schedule->key_splits);
@@ -257,7 +251,10 @@ static void add_backward(builder *b) {
     schedule->kernel = call->d_k.address != 0 ? VKA_KERNEL_BACKWARD_KV : VKA_KERNEL_BACKWARD_Q;
     schedule->workspace = vka__workspace_backward(b->recipe, &b->extents);
     add_statistics(b);
-    if (schedule->workspace.magnitudes != 0) add_magnitudes(b, VKA_SUBJECT_O);
+    if (schedule->workspace.magnitudes != 0) {
+        add_magnitudes(b, VKA_SUBJECT_Q, b->recipe->problem.q_heads, call->q_len);
+        add_magnitudes(b, VKA_SUBJECT_K, b->recipe->problem.kv_heads, call->k_len);
+    }
 
     /* These do not wait for one another. dK's longer workgroups start first, and dQ's fill in. */
     if (call->d_k.address != 0) {

@@ -52,12 +52,13 @@ vka__summary_shape vka__summary_shape_of(const vka__recipe *recipe, const vka__e
 
 static void take_for_job(const vka__recipe *recipe, const vka__extents *extents, int job,
                          vka__workspace *workspace) {
-    const vka__constants *c = &vka__recipe_job(recipe, job)->constants;
-    if (c->scaled && workspace->magnitudes == 0) {
-        workspace->magnitudes_size = (uint64_t)(extents->batch * recipe->problem.q_heads) * 16;
+    const vka__program *program = vka__recipe_job(recipe, job);
+    if (vka__needs_magnitudes(program) && workspace->magnitudes == 0) {
+        workspace->magnitudes_size =
+            (uint64_t)(extents->batch * recipe->problem.q_heads) * VKA_SUBJECTS * sizeof(uint32_t);
         workspace->magnitudes = take(workspace, workspace->magnitudes_size);
     }
-    if (c->masked) {
+    if (program->constants.masked) {
         const vka__summary_shape shape = vka__summary_shape_of(recipe, extents, job);
         workspace->summaries[job] =
             take(workspace, product((uint64_t)(shape.batch * shape.heads), (uint64_t)shape.tiles,

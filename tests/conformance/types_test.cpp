@@ -2,6 +2,7 @@
 #include "support/reference.h"
 #include "support/suite.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace vkatest {
@@ -119,6 +120,49 @@ CONFORMANCE_TEST(full, Bf16Range, OneOutlier) {
                            .type = bf16,
                            .edit = [=](Inputs &in) { (in.*tensor).row(0, 1, 40)[5] = 0x1p20; },
                            .normal = false});
+    });
+}
+
+// Forward takes its scales from a sample, which cannot hold all of these places.
+CONFORMANCE_TEST(full, Bf16Range, OutliersThatASampleMisses) {
+    const auto check = [&](const char *note, const std::function<void(Inputs &, int64_t)> &edit) {
+        for (const int64_t q_len : {2, 83})
+            for (const int64_t column : {3, 12})
+                harness.check({.note = note,
+                               .q_len = q_len,
+                               .k_len = 300,
+                               .type = bf16,
+                               .key_splits = q_len == 2 ? 2U : 0U,
+                               .backward = false,
+                               .edit = [=](Inputs &in) { edit(in, column); },
+                               .normal = false});
+    };
+    harness.on_both_bf16_routes([&] {
+        check("one element of V is 2^20",
+              [](Inputs &in, int64_t column) { in.v.row(0, 1, 291)[column] = 0x1p20; });
+        // As an infinity it would give every query a score of -inf, and no sum would show that.
+        check("a key of -2^12 meets queries of 2^-12", [](Inputs &in, int64_t column) {
+            for_each_row(in.q.shape(), [&](int64_t b, int64_t h, int64_t i) {
+                in.q.row(b, h, i)[column] = 0x1p-12;
+            });
+            in.k.row(0, 1, 291)[column] = -0x1p12;
+            std::fill_n(in.v.row(0, 1, 291), in.v.shape()[3], 16);
+        });
+        check("V is 0 but for one element of 2^-60", [](Inputs &in, int64_t column) {
+            in.v.fill(0);
+            in.v.row(0, 1, 291)[column] = 0x1p-60;
+        });
+    });
+}
+
+// dS then has the size of dLSE, whatever dO and V are.
+CONFORMANCE_TEST(full, Bf16Range, AGradientOfLseFarFromTheOutputs) {
+    harness.on_both_bf16_routes([&] {
+        for (const double factor : {0x1p-60, 0x1p60})
+            harness.check(
+                {.note = "dLSE scaled", .type = bf16, .d_lse = true, .edit = [=](Inputs &in) {
+                     in.d_lse.multiply(factor);
+                 }});
     });
 }
 

@@ -1,5 +1,5 @@
 // The code that only NVIDIA's driver is given, run on whatever device is at hand: loops unrolled by
-// the library, rescaling in two arms, and fp16 gradients that rely on denormals.
+// the library, rescaling in two arms, and gradients that rely on fp16's denormals.
 #include "runtime/hooks.h"
 #include "support/profile.h"
 #include "support/suite.h"
@@ -95,6 +95,34 @@ CONFORMANCE_TEST(core, Workarounds, ScoreGradientsThatOverflowF16) {
                    .key_splits = 2,
                    .edit = edit,
                    .normal = false});
+}
+
+// With denormals, dS has one scale for each head. Equal rows of dO and V take it past fp16's range.
+CONFORMANCE_TEST(core, Workarounds, Bf16GradientsWithoutRanging) {
+    const Profile profile(harness.session(), 32, "2 1 1 8 0 1 1 0");
+    const std::function<void(Inputs &)> edits[] = {
+        [](Inputs &in) { in.d_o.multiply(0x1p-90), in.d_lse.multiply(0x1p-90); },
+        [](Inputs &in) { in.d_lse.multiply(0x1p60); },
+        [](Inputs &in) { in.d_o.fill(0); },
+        [](Inputs &in) { in.v.row(0, 0, 40)[5] = 0x1p20; },
+        [](Inputs &in) { in.d_o.fill_token(0, 7, 0x1p20); },
+        [](Inputs &in) {
+            in.d_o.fill(1.75);
+            for (int64_t key = 0; key < in.v.shape()[2]; key++)
+                in.v.fill_token(0, key, key % 2 == 0 ? 1.75 : -1.75);
+        }};
+    harness.on_both_bf16_routes([&] {
+        for (const auto &edit : edits)
+            harness.check({.kv_heads = 1,
+                           .k_len = 83,
+                           .head_size = 16,
+                           .type = bf16,
+                           .causal = true,
+                           .key_splits = 1,
+                           .d_lse = true,
+                           .edit = edit,
+                           .normal = false});
+    });
 }
 
 CONFORMANCE_TEST(core, Workarounds, ForwardInPieces) {

@@ -91,15 +91,14 @@ TEST(Drivers, Bf16TakesTheMatricesThatExist) {
     const vka_problem problem = broad_problem(VKA_TYPE_BF16, 128);
     const vka__recipe rdna3 = recipe_of(target_of(navi31, LANES_RDNA3_WAVE32), problem);
     const vka__recipe rdna4 = recipe_of(target_of(navi48, LANES_RDNA4_WAVE32), problem);
-    for (const int kernel : {VKA_KERNEL_FORWARD, VKA_KERNEL_BACKWARD_Q, VKA_KERNEL_BACKWARD_KV}) {
+    for (int kernel = 0; kernel < VKA_KERNEL_COUNT; kernel++) {
         EXPECT_EQ(rdna3.rows[kernel].path, VKA_PATH_MATRIX);
+        EXPECT_EQ(rdna4.rows[kernel].path, VKA_PATH_MATRIX);
         EXPECT_TRUE(vka__recipe_job(&rdna3, kernel)->constants.scaled);
         EXPECT_FALSE(vka__recipe_job(&rdna3, kernel)->is_bf16);
         EXPECT_FALSE(vka__recipe_job(&rdna4, kernel)->constants.scaled);
         EXPECT_TRUE(vka__recipe_job(&rdna4, kernel)->is_bf16);
     }
-    EXPECT_EQ(rdna3.rows[VKA_KERNEL_DECODE_4].path, VKA_PATH_PORTABLE);
-    EXPECT_EQ(rdna4.rows[VKA_KERNEL_DECODE_4].path, VKA_PATH_MATRIX);
 }
 
 vka__device_candidate candidate(const char *name, vka_device_kind kind, uint64_t gibibytes,

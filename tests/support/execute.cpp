@@ -27,15 +27,9 @@ uint32_t features_of(const Case &c) {
            bit(c.rotary_same_position, VKA_FEATURE_ROTARY_SAME_POSITION);
 }
 
-vka_path expected_path(const Session &session, const Case &c, const vka_call_info &info) {
-    const auto any_is = [&](vka_type type) {
-        return c.type == type || c.types.k == type || c.types.v == type;
-    };
-    if (any_is(f32)) return VKA_PATH_PORTABLE;
-    // Decode cannot afford the extra read that scaling bf16 into fp16 takes.
-    const bool is_decode = std::string_view(info.kernel).starts_with("decode");
-    if (any_is(bf16) && is_decode && !session.uses_bf16_matrices()) return VKA_PATH_PORTABLE;
-    return session.target().path;
+vka_path expected_path(const Session &session, const Case &c) {
+    const bool is_exact = c.type == f32 || c.types.k == f32 || c.types.v == f32;
+    return is_exact ? VKA_PATH_PORTABLE : session.target().path;
 }
 
 struct Progress {
@@ -204,7 +198,7 @@ private:
         const vka_call_info info = arena_.run(problem_, call_, desc, regions, c_.runs, faults);
         record_progress(&progress, 1);
         result_.longest_slice_share = std::max(result_.longest_slice_share, progress.longest_step);
-        const vka_path path = expected_path(session_, c_, info);
+        const vka_path path = expected_path(session_, c_);
         if (info.path != static_cast<uint32_t>(path))
             faults.push_back(std::string("ran on ") + vka_path_name(vka_path(info.path)) +
                              ", not on " + vka_path_name(path));

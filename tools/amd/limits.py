@@ -43,9 +43,7 @@ class Pipeline(NamedTuple):
 
 def broken_limits(p: Pipeline, asked_path: str) -> Iterator[str]:
     has_units = ARCHITECTURES[p.gpu] != "rdna2"
-    # Decode does not scale bf16 into fp16, and fp32 never takes the matrices.
-    plain_decode = p.kernel.startswith("decode") and p.dtype == "bf16" and p.gpu != "gfx1201"
-    on_matrices = has_units and asked_path != "portable" and p.dtype != "fp32" and not plain_decode
+    on_matrices = has_units and asked_path != "portable" and p.dtype != "fp32"
     best_path = "matrix" if asked_path == "auto" else asked_path
     is_forward = not p.kernel.startswith("backward")
 

@@ -6,7 +6,6 @@
 #define BLOCK_GLSL
 
 #include "attention/score.glsl"
-#include "memory/magnitude.glsl"
 #include "tile/transfer.glsl"
 
 Sequence sequence;
@@ -62,25 +61,10 @@ Address held_address(vka__view view, uint row, uint heads_on) {
     return is_held(row) ? address : NOWHERE;
 }
 
-float operand_scale(uint subject, uint head) {
-    return SCALED ? range_scale(subject, sequence.batch, head) : 1;
-}
-
-// What a dot product of operands is multiplied by, to undo their scales.
-float dot_unit(uint held_subject, uint r, Stream stream) {
-    if (!SCALED) return 1;
-    return inverse_power(operand_scale(held_subject, held_head(lane_row(r)))) *
-           inverse_power(stream.scale);
-}
-
-void hold(uint side, vka__view view, uint subject, float sign) {
+void fetch_rows(uint side, vka__view view) {
     Address rows[STACK];
-    float scales[STACK];
-    UNROLLED (layer, STACK) {
-        rows[layer] = held_address(view, transfer_row(layer), 0);
-        scales[layer] = operand_scale(subject, held_head(transfer_row(layer)));
-    }
-    load_held(side, rows, scales, sign);
+    UNROLLED (layer, STACK) rows[layer] = held_address(view, transfer_row(layer), 0);
+    fetch_held(side, rows);
 }
 
 void store(uint side, vka__view view, uint heads_on, uint type, bool padded) {
@@ -89,10 +73,9 @@ void store(uint side, vka__view view, uint heads_on, uint type, bool padded) {
     store_sums(side, rows, type, padded);
 }
 
-Stream stream_of(vka__view view, uint subject) {
+Stream stream_of(vka__view view, float scale) {
     Span span = HOLDS_KEYS ? sequence.queries : sequence.keys;
-    return Stream(tokens_of(view, sequence.batch, span, streamed_head, PAGE_SIZE),
-                  operand_scale(subject, streamed_head));
+    return Stream(tokens_of(view, sequence.batch, span, streamed_head, PAGE_SIZE), scale);
 }
 
 // The query and key of score `x`, in the strip that starts at streamed token `first`.

@@ -5,19 +5,23 @@
 #define GRADIENT_GLSL
 
 #include "attention/denominator.glsl"
+#include "kernels/common/scales.glsl"
 #include "kernels/common/walk.glsl"
 #include "tile/exchange.glsl"
 
 const uint HELD_SUBJECT_QK = HOLDS_KEYS ? VKA_SUBJECT_K : VKA_SUBJECT_Q;
 const uint HELD_SUBJECT_V = HOLDS_KEYS ? VKA_SUBJECT_V : VKA_SUBJECT_O;
+const uint STREAMED_SUBJECT_QK = HOLDS_KEYS ? VKA_SUBJECT_Q : VKA_SUBJECT_K;
+const uint STREAMED_SUBJECT_V = HOLDS_KEYS ? VKA_SUBJECT_O : VKA_SUBJECT_V;
 
 Stream streams[SIDES];
 
 // Turn the dots into scale * Q K^T, and into dP as `delta` is scaled.
 float units[SIDES][LANE_ROWS];
 
-// A power of two that dS is multiplied by.
+// Powers of two that dS is multiplied by. Held keys all have the same gain.
 float damping = 1;
+float gains[LANE_ROWS];
 
 // Held queries keep their statistics in registers. Streamed ones are staged with their step.
 const uint STATISTICS_LOADS = CEIL_DIV(STEP, THREADS);
@@ -31,22 +35,31 @@ float lead() {
     return SUMS_QK || SUMS_V ? weight_lead() : 0;
 }
 
-Statistics prepared(uvec4 stored) {
+Statistics prepared(uvec4 stored, uint r) {
     Statistics statistics = unpack_statistics(stored);
-    statistics.delta *= damping;
+    statistics.delta *= damping * gains[r];
     statistics.shift += lead();
     return statistics;
 }
 
+void hold(uint side, vka__view view) {
+    fetch_rows(side, view);
+    float scales[STACK];
+    UNROLLED (layer, STACK)
+        scales[layer] = operand_scale(ON(side, HELD_SUBJECT), held_head(transfer_row(layer)));
+    commit_held(side, scales, 1);
+}
+
 void hold_both_sides() {
-    hold(QK, HOLDS_KEYS ? call.k : call.q, HELD_SUBJECT_QK, 1);
-    if (DOTS_V) hold(V, HOLDS_KEYS ? call.v : call.d_o, HELD_SUBJECT_V, 1);
+    hold(QK, HOLDS_KEYS ? call.k : call.q);
+    if (DOTS_V) hold(V, HOLDS_KEYS ? call.v : call.d_o);
+    UNROLLED (r, LANE_ROWS) gains[r] = HOLDS_KEYS && r > 0 ? gains[0] : gradient_scale(r);
     if (HOLDS_KEYS) return;
     bool has_base = false;
     UNROLLED (r, LANE_ROWS) {
         Address row = held_address(call.statistics, lane_row(r), 0);
         held_statistics[r] = NO_WEIGHTS;
-        if (row != NOWHERE) held_statistics[r] = prepared(Quads(row).at[0]);
+        if (row != NOWHERE) held_statistics[r] = prepared(Quads(row).at[0], r);
         has_base = held_statistics[r].base != 0 ? true : has_base;
     }
     subtracts = team_any(has_base);
@@ -58,15 +71,26 @@ void damp_gradients(float factor) {
         UNROLLED (r, LANE_ROWS) held_statistics[r].delta *= factor;
 }
 
+float streamed_scale(uint side, uint head) {
+    return operand_scale(ON(side, STREAMED_SUBJECT), head);
+}
+
+// `factor`, less the scales of both operands of a dot product.
+float dot_unit(uint side, uint r, float factor) {
+    if (!SCALED) return factor;
+    float held_scale = operand_scale(ON(side, HELD_SUBJECT), held_head(lane_row(r)));
+    return factor * (inverse_power(held_scale) * inverse_power(streams[side].scale));
+}
+
 void open_streams(uint head) {
     streamed_head = head;
-    streams[QK] = HOLDS_KEYS ? stream_of(call.q, VKA_SUBJECT_Q) : stream_of(call.k, VKA_SUBJECT_K);
-    streams[V] = HOLDS_KEYS ? stream_of(call.d_o, VKA_SUBJECT_O) : stream_of(call.v, VKA_SUBJECT_V);
+    streams[QK] = stream_of(HOLDS_KEYS ? call.q : call.k, streamed_scale(QK, head));
+    streams[V] = stream_of(HOLDS_KEYS ? call.d_o : call.v, streamed_scale(V, head));
     streamed_statistics = tokens_of(call.statistics, sequence.batch, sequence.queries, head, 0);
     float lowered = dropout_scale() * call.weight_unit * damping;
     UNROLLED (r, LANE_ROWS) {
-        units[QK][r] = launch.scale * dot_unit(HELD_SUBJECT_QK, r, streams[QK]);
-        units[V][r] = lowered * dot_unit(HELD_SUBJECT_V, r, streams[V]);
+        units[QK][r] = dot_unit(QK, r, launch.scale);
+        units[V][r] = dot_unit(V, r, lowered * gains[r]);
     }
 }
 
@@ -86,12 +110,12 @@ void stage_piece(uint piece, bvec2 sides, Walk walk, uint first) {
     if (PREFETCH == 0) fetch_piece(piece, sides, walk, first);
     barrier();
     UNROLLED (side, SIDES)
-        if (sides[side]) commit(side, streams[side], side);
+        if (sides[side]) commit(side, piece, streams[side], side);
     if (HOLDS_KEYS && piece == 0) {
         UNROLLED (i, STATISTICS_LOADS) {
             uint row = i * THREADS + gl_LocalInvocationIndex;
             if (row < STEP)
-                pool[STATISTICS_AT + row] = pack_statistics(prepared(fetched_statistics[i]));
+                pool[STATISTICS_AT + row] = pack_statistics(prepared(fetched_statistics[i], 0));
         }
     }
     barrier();

@@ -2,6 +2,7 @@
 #include <tile/matrix/builtins.glsl>
 
 const uint OPERAND_TYPE = MATRIX_TYPE;
+const uint LANE_BITS = 6;
 
 // On AMD a lane's elements run down a column. Computing the transpose there, with the held rows as
 // the columns of B, gives each lane one held row and makes a result fit the next product.
@@ -30,6 +31,13 @@ const bool AS_COLUMNS = false;
 
 float shuffle_xor(float value, uint mask) {
     return uintBitsToFloat(subgroup_shuffle_xor(floatBitsToUint(value), mask));
+}
+
+uint team_max(uint value) {
+    UNROLLED (bit, LANE_BITS) {
+        if (1u << bit < TEAM_SIZE) value = max(value, subgroup_shuffle_xor(value, 1u << bit));
+    }
+    return value;
 }
 
 // A whole fragment is one line.

@@ -2,8 +2,6 @@
 // found. The layout's tables hold one entry in each 4 bits.
 #include "tile/matrix/fragment.glsl"
 
-const uint LANE_BITS = 6;
-
 #define ENTRY(table, i) (((table) >> (4 * (i))) & 15)
 
 // The sum of the entries for the bits that are set in this lane's index.

@@ -10,6 +10,7 @@ const uint OPERAND_TYPE = F32;
 #define team_index() gl_LocalInvocationIndex
 #define team_lane() 0u
 #define team_any(condition) (condition)
+#define team_max(value) (value)
 #define zero_sum() Octet(0)
 #define multiply_elements(a, b) matrixCompMult(a, b)
 
