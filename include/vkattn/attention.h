@@ -371,7 +371,7 @@ typedef struct vka_context_info {
 typedef struct vka_call_info {
     uint32_t struct_size;
     uint32_t path;       /* vka_path of its main kernel. */
-    uint32_t key_splits; /* Above 1: the keys are split over workgroups and merged. */
+    uint32_t key_splits; /* Above 1: some queries' keys are split over workgroups and merged. */
     uint32_t dispatches;
     uint64_t workspace_size;
     /* An upper estimate of its work, in floating-point operations with padding and memory traffic

@@ -41,7 +41,8 @@
 /* The push constants. */
 VKA_ABI_STRUCT(vka__launch) {
     vka__u64 parameters; /* vka__parameters */
-    vka__u64 summary; /* Of the mask: (batch, head, tile, summary_words), less what broadcasts. */
+    vka__u64 summary;    /* Of the mask: (batch, head, tiles, words), less what broadcasts. */
+    vka__u32 summary_tiles;
     vka__u32 summary_words;
 
     /* Workgroups are numbered through `planes` of (batch, head), `tiles` and `splits`. */
@@ -51,6 +52,8 @@ VKA_ABI_STRUCT(vka__launch) {
     vka__u32 tiles;
     vka__u32 splits;
     vka__u32 section; /* Planes whose workgroups are interleaved. */
+    vka__u32
+        first_row; /* Where tile 0 starts among the held rows, if earlier ones are not split. */
 
     /* How a small kernel divides its work; each says what it reads. */
     vka__u32 subject;
@@ -148,7 +151,8 @@ VKA_ABI_STRUCT(vka__parameters) {
     float large_lse;    /* From here on an LSE is subtracted exactly. */
     vka__u32 padding;
 
-    /* Key splits use the first alone, with split s in the heads from s * q_heads on. */
+    /* Key splits use the first alone, with split s in the heads from s * q_heads on, and only the
+     * tokens from that of launch.first_row on. */
     vka__result parts[VKA_ABI_MAX_PARTS];
 };
 

@@ -22,6 +22,6 @@ void main() {
         clear_row(call.d_q, work, token, call.head_size);
     } else {
         clear_row(call.result.o, work, token, call.v_head_size);
-        store_lse(work, token, vec2(-INFINITY, 0));
+        store_lse(call.result, work.batch, work.head, token, vec2(-INFINITY, 0));
     }
 }

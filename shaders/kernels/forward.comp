@@ -8,6 +8,7 @@
 
 #include "abi/constants.h"
 #include "kernels/common/walk.glsl"
+#include "memory/lse.glsl"
 #include "tile/exchange.glsl"
 #include "tile/survey.glsl"
 
@@ -123,16 +124,11 @@ void attend(Walk walk, uint first, uint next) {
     }
 }
 
-void store_lse(vka__result result, uint row, uint heads_on, vec2 lse) {
-    if (IS_PRESENT(result.lse)) store_float(held_address(result.lse, row, heads_on), 0, lse.x);
-    if (IS_PRESENT(result.residue))
-        store_float(held_address(result.residue, row, heads_on), 0, lse.y);
-}
-
 void finish(uint split) {
     bool is_part = launch.splits > 1;
     vka__result result = is_part ? call.parts[0] : call.result;
     uint heads_on = split * launch.q_heads;
+    sequence.queries.first -= launch.first_row / launch.group; // Where parts start.
     float factors[LANE_ROWS];
     UNROLLED (r, LANE_ROWS) {
         uint row = lane_row(r);
@@ -142,7 +138,9 @@ void finish(uint split) {
             factor *= join(total, Denominator(load_float(call.sinks, held_head(row)), 1)).x;
         }
         factors[r] = factor * reciprocal(total) * dropout_scale() * inverse_power(streams[V].scale);
-        if (owns_rows() && is_held(row)) store_lse(result, row, heads_on, logarithm(total));
+        if (owns_rows() && is_held(row))
+            store_lse(result, sequence.queries.entry, held_head(row) + heads_on,
+                      sequence.queries.first + held_token(row), logarithm(total));
     }
     barrier();
     scale_sums(V, factors);
@@ -201,6 +199,7 @@ void attend_from(Walk walk, uint first) {
 
 void main() {
     Work work = this_work();
+    work.tile += launch.first_row / TILE_ROWS;
     if (!open_block(work.batch, work.head, work.tile)) return;
     streams[QK] = stream_of(call.k, 1);
     streams[V] = stream_of(call.v, 1);

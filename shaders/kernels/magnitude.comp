@@ -48,7 +48,7 @@ void main() {
     atomicMax(group_largest[0], largest, RELAXED(gl_ScopeWorkgroup));
     if (subject == VKA_SUBJECT_O && IS_PRESENT(call.d_lse)) {
         for (uint row = thread; row < count; row += THREADS) {
-            float d_lse = load_scalar(call.d_lse, span.entry, work.head, first + row, 0);
+            float d_lse = load_scalar(call.d_lse, span.entry, work.head, first + row);
             atomicMax(group_largest[1], magnitude_of(d_lse), RELAXED(gl_ScopeWorkgroup));
         }
     }

@@ -18,7 +18,7 @@ void main() {
         Address o_row = row_address(call.result.o, work.batch, work.head, token);
         Address d_o_row = row_address(call.d_o, work.batch, work.head, token);
         lse = load_lse(call.result, work.batch, work.head, token);
-        if (lane == 0) delta = -load_scalar(call.d_lse, work.batch, work.head, token, 0);
+        if (lane == 0) delta = -load_scalar(call.d_lse, work.batch, work.head, token);
         for (uint chunk = lane; chunk * CHUNK < width; chunk += launch.tile_columns) {
             // Decoded last, so that both loads are in flight together.
             Chunk o =

@@ -37,7 +37,7 @@ vka_status vka_plan_describe_call(const vka_plan *plan, const vka_call *call, vk
     vka__listed_call listed;
     vka__schedule schedule;
     VKA_TRY(schedule_call(plan, call, &listed, &schedule, error));
-    vka_call_info ours = {.key_splits = schedule.key_splits,
+    vka_call_info ours = {.key_splits = schedule.splits.count,
                           .workspace_size = schedule.workspace.size,
                           .cost = schedule.cost};
     for (int i = 0; i < schedule.stage_count; i++) {
@@ -80,7 +80,7 @@ static void record_parameters(const vka_plan *plan, const vka_call *call,
     const vka__device *device = &plan->context->device;
     const vka__workspace *workspace = &schedule->workspace;
     vka__parameters parameters;
-    const size_t size = vka__parameters_fill(&plan->recipe, call, workspace, schedule->key_splits,
+    const size_t size = vka__parameters_fill(&plan->recipe, call, workspace, schedule->splits,
                                              address, &parameters);
     device->CmdUpdateBuffer(desc->command_buffer, desc->workspace, desc->workspace_offset, size,
                             &parameters);

@@ -138,8 +138,9 @@ static void fill_gradients(const vka__recipe *recipe, const vka_call *call, vka_
     p->large_lse = program->constants.exact ? 0 : LARGE_LSE;
 }
 
-static void fill_workspace(const vka_problem *problem, const vka__workspace *workspace,
-                           uint32_t key_splits, uint64_t address, vka__parameters *p) {
+static void fill_workspace(const vka__recipe *recipe, const vka__workspace *workspace,
+                           vka__splits splits, uint64_t address, vka__parameters *p) {
+    const vka_problem *problem = &recipe->problem;
     const uint64_t heads = (uint64_t)problem->q_heads;
     p->magnitudes = address + workspace->magnitudes;
     p->statistics =
@@ -151,12 +152,14 @@ static void fill_workspace(const vka_problem *problem, const vka__workspace *wor
                        vka__padded_row_size(problem->head_size, problem->q_type), problem->q_type);
         p->q.aligned = problem->head_size % VKA_CHUNK == 0;
     }
-    if (key_splits > 1) {
+    if (splits.count > 1) {
         vka__result *part = &p->parts[0];
+        vka__ragged split = p->queries;
+        split.tokens -= splits.first_row / recipe->group;
         part->o =
-            dense_view(&p->queries, address + workspace->part_o, heads * key_splits,
+            dense_view(&split, address + workspace->part_o, heads * splits.count,
                        vka__padded_row_size(problem->v_head_size, VKA_TYPE_F32), VKA_TYPE_F32);
-        part->lse = dense_view(&p->queries, address + workspace->part_lse, heads * key_splits,
+        part->lse = dense_view(&split, address + workspace->part_lse, heads * splits.count,
                                2 * sizeof(float), VKA_TYPE_F32);
         part->residue = part->lse;
         part->residue.address += sizeof(float);
@@ -164,10 +167,10 @@ static void fill_workspace(const vka_problem *problem, const vka__workspace *wor
 }
 
 size_t vka__parameters_fill(const vka__recipe *recipe, const vka_call *resolved,
-                            const vka__workspace *workspace, uint32_t key_splits, uint64_t address,
+                            const vka__workspace *workspace, vka__splits splits, uint64_t address,
                             vka__parameters *parameters) {
     const vka_problem *problem = &recipe->problem;
-    const size_t parts = key_splits > 1 ? 1 : (size_t)resolved->part_count;
+    const size_t parts = splits.count > 1 ? 1 : (size_t)resolved->part_count;
     const size_t size = offsetof(vka__parameters, parts) + parts * sizeof(vka__result);
     memset(parameters, 0, size);
 
@@ -186,6 +189,6 @@ size_t vka__parameters_fill(const vka__recipe *recipe, const vka_call *resolved,
     fill_variants(problem, resolved, parameters);
     fill_cache(problem, resolved, parameters);
     fill_gradients(recipe, resolved, parameters);
-    fill_workspace(problem, workspace, key_splits, address, parameters);
+    fill_workspace(recipe, workspace, splits, address, parameters);
     return size;
 }

@@ -2,6 +2,7 @@
 #ifndef VKA_SELECT_PARAMETERS_H
 #define VKA_SELECT_PARAMETERS_H
 
+#include "select/splits.h"
 #include "select/workspace.h"
 
 /* The push constants that all of a call's dispatches share. */
@@ -9,7 +10,7 @@ vka__launch vka__launch_of(const vka__recipe *recipe, const vka_call *resolved);
 
 /* For a workspace at `address`. Returns how many of the bytes the call can read. */
 size_t vka__parameters_fill(const vka__recipe *recipe, const vka_call *resolved,
-                            const vka__workspace *workspace, uint32_t key_splits, uint64_t address,
+                            const vka__workspace *workspace, vka__splits splits, uint64_t address,
                             vka__parameters *parameters);
 
 #endif

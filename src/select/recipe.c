@@ -130,13 +130,6 @@ static void describe_job(const vka__target *target, vka__table profile, int job,
     aligned->constants.aligned = true;
 }
 
-int64_t vka__recipe_full_grid(const vka__recipe *recipe, vka__kernel kernel) {
-    /* So many fit a compute unit however many registers they take. */
-    const int64_t threads_per_unit = 256;
-    const int64_t threads = vka__recipe_job(recipe, kernel)->constants.threads;
-    return recipe->compute_units * vka__clamp(threads_per_unit / threads, 1, 8);
-}
-
 vka__kernel vka__recipe_forward_kernel(const vka__recipe *recipe, int64_t batch, int64_t q_len) {
     const int64_t rows = q_len * recipe->group;
     if (rows <= 4) return VKA_KERNEL_DECODE_4;
@@ -168,8 +161,7 @@ static void need_forward(vka__recipe *recipe) {
     const vka__kernel last =
         vka__recipe_forward_kernel(recipe, problem->max_batch, problem->max_q_len);
     for (int kernel = first; kernel <= (int)last; kernel++) need_job(recipe, kernel);
-    recipe->is_needed[VKA_SHADER_COMBINE] =
-        problem->key_splits > 1 || (problem->key_splits == 0 && first != VKA_KERNEL_FORWARD);
+    recipe->is_needed[VKA_SHADER_COMBINE] = problem->key_splits != 1;
 }
 
 static void need_backward(vka__recipe *recipe) {

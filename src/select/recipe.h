@@ -45,7 +45,4 @@ static inline bool vka__recipe_needs(const vka__recipe *recipe, int job) {
 /* The forward kernel for a call's sizes. More of either never gives an earlier kernel. */
 vka__kernel vka__recipe_forward_kernel(const vka__recipe *recipe, int64_t batch, int64_t q_len);
 
-/* How many workgroups of a forward kernel fill the device. */
-int64_t vka__recipe_full_grid(const vka__recipe *recipe, vka__kernel kernel);
-
 #endif

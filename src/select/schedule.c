@@ -11,8 +11,7 @@ enum {
     BYTE_COST = 64,       /* The arithmetic that a GPU does while it moves one byte. */
     GROUP_COST = 1 << 18, /* And while it starts a workgroup. */
     CACHED_BYTES =
-        16 << 20,           /* Streamed rows that the planes of a section may share a cache with. */
-    LEAST_SPLIT_KEYS = 128, /* Fewer do not pay for their share of the merge. */
+        16 << 20, /* Streamed rows that the planes of a section may share a cache with. */
     LEAST_COMBINE_COLUMNS = 4 /* Chunks: a cache line of fp32. */
 };
 
@@ -91,8 +90,11 @@ static void add_magnitudes(builder *b, uint32_t subject, int64_t heads, int64_t 
 }
 
 static void point_at_summary(const builder *b, int job, vka__launch *launch) {
+    if (!vka__recipe_job(b->recipe, job)->constants.masked) return;
+    const vka__summary_shape shape = vka__summary_shape_of(b->recipe, &b->extents, job);
     launch->summary = b->schedule->workspace.summaries[job];
-    launch->summary_words = (uint32_t)vka__summary_shape_of(b->recipe, &b->extents, job).words;
+    launch->summary_tiles = (uint32_t)shape.tiles;
+    launch->summary_words = (uint32_t)shape.words;
 }
 
 static void add_summary(builder *b, int job) {
@@ -125,7 +127,7 @@ static void add_clear(builder *b, uint32_t subject) {
 
 /* Key splits spread their parts over as many invocations as they can. A merge keeps each row in one
  * workgroup instead, since it may write over a part. */
-static void add_combine(builder *b, int64_t parts) {
+static void add_combine(builder *b, int64_t parts, uint32_t first_row) {
     const int64_t width = b->recipe->problem.v_head_size;
     int64_t columns = row_threads(width);
     const int64_t wanted_ways = power_of_two_from(parts) / 2;
@@ -134,12 +136,14 @@ static void add_combine(builder *b, int64_t parts) {
             vka__min(columns, vka__max(VKA_SMALL_THREADS / wanted_ways, LEAST_COMBINE_COLUMNS));
     }
     const int64_t rows = vka__max(VKA_SMALL_THREADS / columns / vka__max(wanted_ways, 1), 1);
-    grid size = over_queries(b, rows);
-    size.splits = vka__ceil_div(width, columns * VKA_CHUNK);
+    const int64_t tokens = b->extents.query_tokens - first_row / b->recipe->group;
+    const grid size = {b->extents.query_entries, b->recipe->problem.q_heads,
+                       vka__ceil_div(tokens, rows), vka__ceil_div(width, columns * VKA_CHUNK)};
     vka__launch *launch = add_stage(b, VKA_SHADER_COMBINE, PHASE_COMBINE, size,
                                     traffic(rows * (parts + 1), columns * VKA_CHUNK));
     set_tile(launch, VKA_SUBJECT_O, rows, columns);
     launch->part_count = (uint32_t)parts;
+    launch->first_row = first_row;
 }
 
 static void add_statistics(builder *b) {
@@ -170,17 +174,17 @@ static double tile_cost(const vka__program *program, int64_t streamed) {
            traffic(rows, qk + v);
 }
 
-static void add_tiled(builder *b, int job, int64_t splits) {
+/* The tiles of each KV head's held rows from `first_row` up to `end_row`. */
+static void add_tiles(builder *b, int job, int64_t first_row, int64_t end_row, int64_t splits) {
     const vka__program *program = vka__recipe_job(b->recipe, job);
     const vka_problem *problem = &b->recipe->problem;
     const bool holds_keys = program->constants.holds_keys;
-    const int64_t held = holds_keys ? b->call->k_len : b->call->q_len * b->recipe->group;
     const int64_t streamed = streamed_tokens(b, program) * (holds_keys ? b->recipe->group : 1);
-    add_summary(b, job);
     const grid size = {b->call->batch, problem->kv_heads,
-                       vka__ceil_div(held, vka__tile_rows(program)), splits};
+                       vka__ceil_div(end_row - first_row, vka__tile_rows(program)), splits};
     vka__launch *launch = add_stage(b, vka__tiled_slot(job, b->aligned), PHASE_ATTEND, size,
                                     tile_cost(program, vka__ceil_div(streamed, splits)));
+    launch->first_row = (uint32_t)first_row;
     point_at_summary(b, job, launch);
 
     /* Under a causal mask the last queries and the first keys have the most work. */
@@ -191,6 +195,11 @@ static void add_tiled(builder *b, int job, int64_t splits) {
             (uint32_t)vka__clamp(CACHED_BYTES / bytes, 1, vka__max(launch->planes, 1));
         if (!holds_keys) launch->flags |= VKA_FLAG_LAST_TILE_FIRST;
     }
+}
+
+static void add_gradient(builder *b, int job, int64_t held_rows) {
+    add_summary(b, job);
+    add_tiles(b, job, 0, held_rows, 1);
 }
 
 static void add_bias_gradient(builder *b) {
@@ -208,41 +217,28 @@ static void add_bias_gradient(builder *b) {
 
 /* ---- The passes ---- */
 
-/* As many as fill the device once, and no more: a second, partly filled wave would cost as much. */
-static uint32_t choose_key_splits(const builder *b, vka__kernel kernel, uint64_t rows) {
-    const vka__recipe *recipe = b->recipe;
-    if (rows == 0 || b->call->batch == 0 || b->call->q_len == 0) return 1;
-    if (recipe->problem.key_splits != 0) return recipe->problem.key_splits;
-    const vka__program *program = vka__recipe_job(recipe, kernel);
-    const int64_t tiles = vka__ceil_div(b->call->q_len * recipe->group, vka__tile_rows(program));
-    int64_t splits =
-        vka__recipe_full_grid(recipe, kernel) / (b->call->batch * recipe->problem.kv_heads * tiles);
-    splits = vka__min(splits, streamed_tokens(b, program) / LEAST_SPLIT_KEYS);
-    splits = vka__min(splits, (int64_t)(vka__split_row_budget(recipe, kernel) / rows));
-    return (uint32_t)vka__clamp(splits, 1, VKA_MAX_KEY_SPLITS);
-}
-
 static void add_forward(builder *b) {
     const vka_problem *problem = &b->recipe->problem;
     const vka_call *call = b->call;
     vka__schedule *schedule = b->schedule;
-    const uint64_t rows = vka__query_rows(b->recipe, &b->extents);
-    const bool attends = call->batch > 0 && call->q_len > 0;
-    schedule->kernel = vka__recipe_forward_kernel(b->recipe, call->batch, call->q_len);
-    schedule->key_splits = choose_key_splits(b, schedule->kernel, rows);
-    if (attends) {
-        const uint64_t part_rows =
-            schedule->key_splits > 1 ? vka__saturating_mul(rows, schedule->key_splits) : 0;
+    const vka__kernel kernel = vka__recipe_forward_kernel(b->recipe, call->batch, call->q_len);
+    const vka__splits splits = vka__splits_choose(
+        b->recipe, call, kernel, streamed_tokens(b, vka__recipe_job(b->recipe, kernel)));
+    schedule->kernel = kernel;
+    schedule->splits = splits;
+    if (call->batch > 0 && call->q_len > 0) {
         schedule->workspace =
-            vka__workspace_forward(b->recipe, &b->extents, schedule->kernel, part_rows);
+            vka__workspace_forward(b->recipe, &b->extents, kernel, splits.part_rows);
     }
 
     if (call->k_new.address != 0) add_append(b, VKA_SUBJECT_K, problem->kv_heads, call->new_len);
     if (call->v_new.address != 0) add_append(b, VKA_SUBJECT_V, problem->kv_heads, call->new_len);
     if (problem->rotary_size != 0) add_append(b, VKA_SUBJECT_Q, problem->q_heads, call->q_len);
-    add_tiled(b, schedule->kernel, schedule->key_splits);
+    add_summary(b, kernel);
+    if (splits.first_row > 0) add_tiles(b, kernel, 0, splits.first_row, 1);
+    add_tiles(b, kernel, splits.first_row, call->q_len * b->recipe->group, splits.count);
     add_clear(b, VKA_SUBJECT_O);
-    if (schedule->key_splits > 1) add_combine(b, schedule->key_splits);
+    if (splits.count > 1) add_combine(b, splits.count, splits.first_row);
 }
 
 static void add_backward(builder *b) {
@@ -258,12 +254,13 @@ static void add_backward(builder *b) {
 
     /* These do not wait for one another. dK's longer workgroups start first, and dQ's fill in. */
     if (call->d_k.address != 0) {
-        add_tiled(b, VKA_KERNEL_BACKWARD_KV, 1);
-        if (vka__recipe_needs(b->recipe, VKA_JOB_BACKWARD_V)) add_tiled(b, VKA_JOB_BACKWARD_V, 1);
+        add_gradient(b, VKA_KERNEL_BACKWARD_KV, call->k_len);
+        if (vka__recipe_needs(b->recipe, VKA_JOB_BACKWARD_V))
+            add_gradient(b, VKA_JOB_BACKWARD_V, call->k_len);
         add_clear(b, VKA_SUBJECT_K);
     }
     if (call->d_q.address != 0) {
-        add_tiled(b, VKA_KERNEL_BACKWARD_Q, 1);
+        add_gradient(b, VKA_KERNEL_BACKWARD_Q, call->q_len * b->recipe->group);
         add_clear(b, VKA_SUBJECT_Q);
     }
     if (call->d_bias.address != 0) add_bias_gradient(b);
@@ -290,7 +287,7 @@ vka_status vka__schedule_make(const vka__recipe *recipe, const vka__listed_call 
                               vka__schedule *schedule, vka_error *error) {
     const vka_call *resolved = &listed->call;
     schedule->kernel = VKA_KERNEL_FORWARD;
-    schedule->key_splits = 1;
+    schedule->splits = (vka__splits){.count = 1};
     schedule->cost = 0;
     schedule->workspace = (vka__workspace){.size = sizeof(vka__parameters)};
     schedule->stage_count = 0;
@@ -302,7 +299,7 @@ vka_status vka__schedule_make(const vka__recipe *recipe, const vka__listed_call 
                  .aligned = listed->is_aligned};
     if (resolved->pass == VKA_PASS_FORWARD) add_forward(&b);
     if (resolved->pass == VKA_PASS_BACKWARD) add_backward(&b);
-    if (resolved->pass == VKA_PASS_MERGE) add_combine(&b, resolved->part_count);
+    if (resolved->pass == VKA_PASS_MERGE) add_combine(&b, resolved->part_count, 0);
     sort_by_phase(schedule);
 
     for (int i = 0; i < schedule->stage_count; i++) {

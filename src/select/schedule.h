@@ -3,6 +3,7 @@
 #define VKA_SELECT_SCHEDULE_H
 
 #include "problem/problem.h"
+#include "select/splits.h"
 #include "select/workspace.h"
 
 typedef struct vka__stage {
@@ -17,7 +18,7 @@ enum { VKA_MAX_STAGES = 16 };
 
 typedef struct vka__schedule {
     vka__kernel kernel; /* The main one, unless the call is a merge. */
-    uint32_t key_splits;
+    vka__splits splits;
     double cost;
     vka__workspace workspace;
     int stage_count;

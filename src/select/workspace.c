@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "select/geometry.h"
+#include "select/splits.h"
 
 enum { ALIGNMENT = 128 }; /* A cache line, if the workspace itself starts on one. */
 
@@ -94,12 +95,6 @@ vka__workspace vka__workspace_backward(const vka__recipe *recipe, const vka__ext
     return workspace;
 }
 
-uint64_t vka__split_row_budget(const vka__recipe *recipe, vka__kernel kernel) {
-    if (kernel == VKA_KERNEL_FORWARD) return 0;
-    return (uint64_t)vka__recipe_full_grid(recipe, kernel) *
-           vka__tile_rows(vka__recipe_job(recipe, kernel));
-}
-
 uint64_t vka__workspace_bound(const vka__recipe *recipe) {
     const vka_problem *problem = &recipe->problem;
     const vka_call largest = {.batch = problem->max_batch,
@@ -113,12 +108,7 @@ uint64_t vka__workspace_bound(const vka__recipe *recipe) {
     uint64_t size = sizeof(vka__parameters);
     for (int kernel = 0; kernel <= VKA_KERNEL_FORWARD; kernel++) {
         if (!vka__recipe_needs(recipe, kernel)) continue;
-        uint64_t part_rows =
-            problem->key_splits > 1 ? vka__saturating_mul(rows, problem->key_splits) : 0;
-        if (problem->key_splits == 0) {
-            part_rows = vka__min_u64(vka__split_row_budget(recipe, (vka__kernel)kernel),
-                                     vka__saturating_mul(rows, VKA_MAX_KEY_SPLITS));
-        }
+        const uint64_t part_rows = vka__splits_most_part_rows(recipe, (vka__kernel)kernel, rows);
         size = vka__max_u64(
             size, vka__workspace_forward(recipe, &extents, (vka__kernel)kernel, part_rows).size);
     }

@@ -38,9 +38,6 @@ vka__workspace vka__workspace_backward(const vka__recipe *recipe, const vka__ext
 /* The rows of all heads of a tensor over queries. */
 uint64_t vka__query_rows(const vka__recipe *recipe, const vka__extents *extents);
 
-/* The most rows that key splits may have when the library chooses them. */
-uint64_t vka__split_row_budget(const vka__recipe *recipe, vka__kernel kernel);
-
 /* Enough for any call of the recipe. */
 uint64_t vka__workspace_bound(const vka__recipe *recipe);
 

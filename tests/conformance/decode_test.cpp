@@ -1,4 +1,5 @@
 // Few queries, and keys that are split over workgroups.
+#include "support/profile.h"
 #include "support/suite.h"
 
 #include <gtest/gtest.h>
@@ -57,6 +58,31 @@ CONFORMANCE_TEST(full, Decode, ThePlanSplitsLongKeysByItself) {
                                                .query_step = 8})) {
             EXPECT_GT(result->forward.key_splits, 1U) << q_len << " queries";
         }
+}
+
+// With one team in a workgroup, 8 tiles for each compute unit are whole waves. Groups of 5 put the
+// first split row in the middle of a token.
+CONFORMANCE_TEST(full, Decode, OnlyTheTilesAfterTheLastFullWaveAreSplit) {
+    const vka_context_info context = harness.session().context();
+    const bool is_portable = context.path == VKA_PATH_PORTABLE;
+    const Profile profile(harness.session(), 32,
+                          is_portable ? "16 1 1 8 0 1 1 0" : "1 1 1 16 0 1 1 0");
+    const int64_t tile_rows = is_portable ? 16 : context.matrix_rows;
+    for (const int64_t batch : {1, 2}) {
+        const int64_t whole_rows = 8 * int64_t{context.compute_units} * tile_rows / batch;
+        const auto result = harness.check({.batch = batch,
+                                           .q_heads = 5,
+                                           .kv_heads = 1,
+                                           .q_len = whole_rows / 5 + 4,
+                                           .k_len = 900,
+                                           .head_size = 8,
+                                           .mask = "bqk",
+                                           .sinks = true,
+                                           .backward = false});
+        if (!result) continue;
+        EXPECT_GT(result->forward.key_splits, 1U);
+        EXPECT_EQ(result->forward.dispatches, 4U) << "summary, whole tiles, shares and merge";
+    }
 }
 
 CONFORMANCE_TEST(full, Decode, EveryVariantAtOnce) {

@@ -86,8 +86,8 @@ void verify_schedule(Bytes &bytes, const Sample &sample) {
                   static_cast<uint32_t>(count));
 
     vka__parameters parameters;
-    VERIFY(vka__parameters_fill(&recipe, &listed.call, &schedule.workspace, schedule.key_splits,
-                                4096, &parameters) <= schedule.workspace.size);
+    VERIFY(vka__parameters_fill(&recipe, &listed.call, &schedule.workspace, schedule.splits, 4096,
+                                &parameters) <= schedule.workspace.size);
 }
 
 } // namespace vkatest

@@ -76,6 +76,7 @@ TEST(Schedule, StaysWithinThePlansWorkspaceAndPrograms) {
     Random random(1, "calls");
     std::set<int> slots_seen;
     int split_by_choice = 0;
+    int partly_split = 0;
     for (int round = 0; round < 4000; round++) {
         const vka_pass pass = random.pick({VKA_PASS_FORWARD, VKA_PASS_FORWARD, VKA_PASS_BACKWARD});
         vka_problem problem{.struct_size = sizeof problem};
@@ -97,11 +98,37 @@ TEST(Schedule, StaysWithinThePlansWorkspaceAndPrograms) {
             ASSERT_TRUE(is_served(recipe, schedule)) << "round " << round;
             for (int i = 0; i < schedule.stage_count; i++)
                 slots_seen.insert(schedule.stages[i].slot);
-            split_by_choice += problem.key_splits == 0 && schedule.key_splits > 1 ? 1 : 0;
+            split_by_choice += problem.key_splits == 0 && schedule.splits.count > 1 ? 1 : 0;
+            partly_split += schedule.splits.first_row > 0 ? 1 : 0;
         }
     }
     EXPECT_EQ(slots_seen.size(), size_t{VKA_SLOT_COUNT});
     EXPECT_GT(split_by_choice, 100);
+    EXPECT_GT(partly_split, 20);
+}
+
+vka__splits splits_on_h200(int64_t heads, int64_t tokens, uint32_t features = 0) {
+    const vka__recipe recipe =
+        recipe_of(target_of(drivers::h200, LANES_NVIDIA), {.struct_size = sizeof(vka_problem),
+                                                           .features = features,
+                                                           .q_type = VKA_TYPE_F16,
+                                                           .q_heads = heads,
+                                                           .head_size = 128,
+                                                           .max_batch = 1,
+                                                           .max_q_len = tokens,
+                                                           .max_k_len = tokens});
+    const vka_call call = {.batch = 1, .q_len = tokens, .k_len = tokens};
+    return vka__splits_choose(&recipe, &call, VKA_KERNEL_FORWARD, tokens);
+}
+
+// A wave is 132 tiles of 128 rows.
+TEST(Schedule, SplitsWhatIsLeftAfterTheFullWaves) {
+    EXPECT_EQ(splits_on_h200(33, 2048).count, 1U);
+    const vka__splits one_more = splits_on_h200(33, 2049);
+    EXPECT_EQ(one_more.first_row, 2048U);
+    EXPECT_EQ(one_more.count, 4U);
+    EXPECT_EQ(one_more.part_rows, 33U * 4);
+    EXPECT_EQ(splits_on_h200(33, 2049, VKA_FEATURE_CAUSAL).count, 1U);
 }
 
 } // namespace

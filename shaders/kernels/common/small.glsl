@@ -5,6 +5,7 @@
 
 #extension GL_KHR_memory_scope_semantics : require
 
+#include "memory/lse.glsl"
 #include "memory/row.glsl"
 #include "memory/sequence.glsl"
 
@@ -27,25 +28,6 @@ float sum_over_run(float value, uint width) {
         barrier();
     }
     return value;
-}
-
-// One fp32 for each row, or `absent` if the tensor is.
-float load_scalar(vka__view view, uint entry, uint head, uint token, float absent) {
-    if (!IS_PRESENT(view)) return absent;
-    return load_float(row_address(view, entry, head, token), 0);
-}
-
-vec2 load_lse(vka__result result, uint entry, uint head, uint token) {
-    return vec2(load_scalar(result.lse, entry, head, token, 0),
-                load_scalar(result.residue, entry, head, token, 0));
-}
-
-void store_lse(Work work, uint token, vec2 lse) {
-    UNROLLED (i, 2) {
-        vka__view view = i == 0 ? call.result.lse : call.result.residue;
-        if (IS_PRESENT(view))
-            store_float(row_address(view, work.batch, work.head, token), 0, lse[i]);
-    }
 }
 
 #endif

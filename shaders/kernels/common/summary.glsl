@@ -11,7 +11,7 @@ const uint EVERY_STEP = 0x55555555u;
 Address summary_address(uint batch, uint head, uint heads, uint tile) {
     uint plane = BROADCASTS(call.mask.batch_stride) ? 0 : batch;
     if (!BROADCASTS(call.mask.head_stride)) plane = plane * heads + head;
-    return advance(launch.summary, plane * launch.tiles + tile, launch.summary_words * 4);
+    return advance(launch.summary, plane * launch.summary_tiles + tile, launch.summary_words * 4);
 }
 
 // The bits of `step`, and above them those of the later steps in its word.

@@ -1,0 +1,85 @@
+#include "select/splits.h"
+
+#include "base/arithmetic.h"
+#include "select/geometry.h"
+#include "select/workspace.h"
+
+/* Times count the keys that a workgroup would stream in them. */
+enum {
+    START_TIME = 128, /* To start and finish a workgroup. */
+    MERGE_TIME = 96,
+    LEAST_SHARE = 128,
+    LEAST_GAIN = 50, /* One part in so many of the call's time. */
+    MOST_WAVES = 3   /* Of shares. More would gain little, and take more workspace. */
+};
+
+/* How many workgroups of a forward kernel fill the device. */
+static int64_t wave_size(const vka__recipe *recipe, vka__kernel kernel) {
+    /* So many fit a compute unit however many registers they take. */
+    const int64_t threads_per_unit = 256;
+    const int64_t threads = vka__recipe_job(recipe, kernel)->constants.threads;
+    return recipe->compute_units * vka__clamp(threads_per_unit / threads, 1, 8);
+}
+
+static int64_t most_splits(int64_t keys) {
+    return vka__min(keys / LEAST_SHARE, VKA_MAX_KEY_SPLITS);
+}
+
+uint64_t vka__splits_most_part_rows(const vka__recipe *recipe, vka__kernel kernel, uint64_t rows) {
+    const uint32_t asked = recipe->problem.key_splits;
+    const int64_t splits = asked != 0 ? asked : most_splits(recipe->problem.max_k_len);
+    if (splits <= 1) return 0;
+    const uint64_t all = vka__saturating_mul(rows, (uint64_t)splits);
+    const uint64_t budget = (uint64_t)(MOST_WAVES * wave_size(recipe, kernel)) *
+                            vka__tile_rows(vka__recipe_job(recipe, kernel));
+    return asked != 0 ? all : vka__min_u64(all, budget);
+}
+
+/* Tiles of different lengths make no waves: the short ones fill in behind the long. */
+static bool runs_in_waves(const vka_problem *problem, const vka_call *call) {
+    if (problem->features & (VKA_FEATURE_PACKED_Q | VKA_FEATURE_Q_LENGTHS)) return false;
+    const bool is_causal = (problem->features & VKA_FEATURE_CAUSAL) || problem->has_window_right;
+    return !is_causal || problem->has_window_left ||
+           (problem->alignment != VKA_ALIGN_TOP_LEFT && call->q_len <= call->k_len / 4);
+}
+
+vka__splits vka__splits_choose(const vka__recipe *recipe, const vka_call *resolved,
+                               vka__kernel kernel, int64_t keys) {
+    const vka_problem *problem = &recipe->problem;
+    const vka__extents extents = vka__extents_of(recipe, resolved);
+    const uint64_t rows = vka__query_rows(recipe, &extents);
+    vka__splits best = {.count = 1};
+    if (rows == 0 || resolved->batch == 0 || resolved->q_len == 0) return best;
+    if (problem->key_splits != 0) {
+        return (vka__splits){problem->key_splits, 0,
+                             vka__splits_most_part_rows(recipe, kernel, rows)};
+    }
+
+    const int64_t tile_rows = vka__tile_rows(vka__recipe_job(recipe, kernel));
+    const int64_t planes = resolved->batch * problem->kv_heads, wave = wave_size(recipe, kernel);
+    const int64_t tiles = vka__ceil_div(resolved->q_len * recipe->group, tile_rows);
+    if (vka__saturating_mul((uint64_t)planes, (uint64_t)tiles) >= (uint64_t)(LEAST_GAIN * wave))
+        return best;
+    const int64_t full_waves = planes * tiles / wave, left = planes * tiles % wave;
+    if (left == 0 || (full_waves > 0 && !runs_in_waves(problem, resolved))) return best;
+
+    /* Every plane splits the same tiles, so more are split than are left. */
+    const int64_t whole_tiles = full_waves * wave / planes, first_row = whole_tiles * tile_rows;
+    const int64_t surplus = planes * (tiles - whole_tiles) - left;
+    const uint64_t split_rows = rows - (uint64_t)(planes * (first_row - first_row % recipe->group));
+    const uint64_t most_rows = vka__splits_most_part_rows(recipe, kernel, rows);
+    const int64_t most = vka__min(most_splits(keys), (int64_t)(most_rows / split_rows));
+
+    const int64_t whole_time = keys + START_TIME;
+    int64_t best_time = whole_time - (full_waves + 1) * whole_time / LEAST_GAIN;
+    for (int64_t waves = 1; waves <= MOST_WAVES; waves++) {
+        const int64_t count = vka__min(waves * wave / left, most);
+        if (count <= 1) continue;
+        const int64_t time = waves * (keys / count + START_TIME) + MERGE_TIME +
+                             surplus * (count - 1) * START_TIME / wave;
+        if (time >= best_time) continue;
+        best_time = time;
+        best = (vka__splits){(uint32_t)count, (uint32_t)first_row, split_rows * (uint64_t)count};
+    }
+    return best;
+}

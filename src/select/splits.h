@@ -1,0 +1,24 @@
+/* Key splits, which fill a device that whole tiles would leave partly idle.
+ *
+ * Workgroups run in waves of as many as fit the device, and a last wave that is nearly empty takes
+ * as long as a full one. So the tiles that are left after the full waves share their keys among
+ * several workgroups each. In decode there is no full wave, and all tiles do. */
+#ifndef VKA_SELECT_SPLITS_H
+#define VKA_SELECT_SPLITS_H
+
+#include "select/recipe.h"
+
+typedef struct vka__splits {
+    uint32_t count;     /* 1: no tile is split. */
+    uint32_t first_row; /* Of each KV head's held rows; those before it are in whole tiles. */
+    uint64_t part_rows; /* In the workspace, over all shares. Saturates. */
+} vka__splits;
+
+/* `keys` is the most that one tile streams. */
+vka__splits vka__splits_choose(const vka__recipe *recipe, const vka_call *resolved,
+                               vka__kernel kernel, int64_t keys);
+
+/* The most part_rows of any call whose queries have up to `rows` rows. */
+uint64_t vka__splits_most_part_rows(const vka__recipe *recipe, vka__kernel kernel, uint64_t rows);
+
+#endif
