@@ -20,6 +20,6 @@ foreach(type f16 bf16)
     vka_add_shader(NAME probe_${type} SOURCE kernels/probe.comp DEFINES ${${type}})
 endforeach()
 
-foreach(kernel append clear combine magnitude sink_gradient statistics summarise)
+foreach(kernel add_parts append clear combine magnitude sink_gradient statistics summarise)
     vka_add_shader(NAME ${kernel} SOURCE kernels/${kernel}.comp)
 endforeach()

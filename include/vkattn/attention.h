@@ -190,8 +190,9 @@ typedef struct vka_problem {
     uint32_t rotary_type; /* 0: q_type. */
     uint32_t part_type;   /* Of the outputs that a merge reads. 0: o_type. */
 
-    /* Into how many ranges forward splits the keys. 0: as many as fill the device. With 1, a
-     * sequence's result does not depend on how many keys other calls or sequences have. */
+    /* Into how many ranges forward splits the keys. 0: as many as fill the device, and backward may
+     * split the queries likewise. With 1, a sequence's results do not depend on how many tokens
+     * other calls or sequences have. */
     uint32_t key_splits;
 
     int64_t q_heads;
@@ -371,7 +372,7 @@ typedef struct vka_context_info {
 typedef struct vka_call_info {
     uint32_t struct_size;
     uint32_t path;       /* vka_path of its main kernel. */
-    uint32_t key_splits; /* Above 1: some queries' keys are split over workgroups and merged. */
+    uint32_t key_splits; /* Above 1: some sums are split over so many workgroups. */
     uint32_t dispatches;
     uint64_t workspace_size;
     /* An upper estimate of its work, in floating-point operations with padding and memory traffic

@@ -115,7 +115,7 @@ VKA_ABI_STRUCT(vka__parameters) {
     vka__view bias;
     vka__u64 slopes;
     vka__u64 sinks;
-    vka__u64 magnitudes; /* (batch, q_heads, VKA_SUBJECTS); see memory/magnitude.glsl. */
+    vka__u64 magnitudes; /* (batch, 2 * q_heads, VKA_SUBJECTS); see memory/magnitude.glsl. */
     vka__u32 slope_stride;
     float softcap;
     vka__u32 dropout_key;
@@ -152,7 +152,8 @@ VKA_ABI_STRUCT(vka__parameters) {
     vka__u32 padding;
 
     /* Key splits use the first alone, with split s in the heads from s * q_heads on, and only the
-     * tokens from that of launch.first_row on. */
+     * tokens from that of launch.first_row on. Backward's splits put dK and dV in the first two
+     * `o`. */
     vka__result parts[VKA_ABI_MAX_PARTS];
 };
 

@@ -2,6 +2,8 @@
 //
 //   holding Q and dO, streaming K and V:    dQ = scale dS K
 //   holding K and V, streaming Q and dO:    dK = scale dS^T Q      dV = P^T dO
+//
+// Where the second has too few tiles, it splits the queries, and `add_parts` joins the shares.
 #version 460
 #include "prelude.glsl"
 
@@ -33,9 +35,10 @@ void accumulate(Walk walk, uint first, uint strip) {
     }
 }
 
-void stream_head(uint head, uint tile) {
+void stream_head(uint head, uint tile, uint share, uint shares) {
     open_streams(head);
     Walk walk = summarised_walk(tile);
+    take_share(walk, share, shares);
     uint first = first_step(walk);
     if (!is_walking(walk, first)) return;
     if (PREFETCH != 0) fetch_piece(0, bvec2(true), walk, first);
@@ -56,9 +59,17 @@ void stream_group(Work work) {
         clear_sums(side);
         start_ranges(side);
     }
-    // Held keys meet the queries of each head of their group in turn.
-    uint heads = HOLDS_KEYS ? launch.group : 1;
-    ROLLED (i, heads) stream_head(work.head * heads + i, work.tile);
+    if (HOLDS_KEYS) {
+        // They meet each head of their group in turn. Splits deal out the heads, and then the
+        // steps.
+        uint ways = min(launch.splits, launch.group);
+        [[dont_unroll]] for (uint i = work.split % ways; i < launch.group; i += ways) {
+            stream_head(work.head * launch.group + i, work.tile, work.split / ways,
+                        launch.splits / ways);
+        }
+    } else {
+        stream_head(work.head, work.tile, 0, 1);
+    }
     barrier();
 }
 
@@ -73,12 +84,14 @@ bool must_start_again() {
            workgroup_any(sums_overflowed(QK, held_rows.end - held_rows.begin, 1));
 }
 
-void finish(uint side, float factor, vka__view view) {
+void finish(uint side, float factor, vka__view view, uint split) {
     float factors[LANE_ROWS];
     factor *= inverse_power(streams[side].scale);
     UNROLLED (r, LANE_ROWS) factors[r] = side == QK ? factor * inverse_power(gains[r]) : factor;
     finish_ranges(side, factors);
-    store(side, view, 0, ON(side, RESULT_TYPE), false);
+    bool is_part = HOLDS_KEYS && launch.splits > 1;
+    store(side, is_part ? call.parts[side].o : view, split * launch.heads,
+          is_part ? F32 : ON(side, RESULT_TYPE), is_part);
 }
 
 void main() {
@@ -89,7 +102,9 @@ void main() {
         stream_group(work);
         if (!must_start_again()) break;
     }
-    if (SUMS_QK)
-        finish(QK, launch.scale * inverse_power(damping), HOLDS_KEYS ? call.d_k : call.d_q);
-    if (SUMS_V) finish(V, dropout_scale() * call.weight_unit, call.d_v);
+    if (SUMS_QK) {
+        finish(QK, launch.scale * inverse_power(damping), HOLDS_KEYS ? call.d_k : call.d_q,
+               work.split);
+    }
+    if (SUMS_V) finish(V, dropout_scale() * call.weight_unit, call.d_v, work.split);
 }

@@ -21,8 +21,8 @@ void add_plane(uint batch, uint head, uint tile, Range steps) {
     if (!is_walking(walk, first)) return;
 
     barrier();
-    hold_both_sides();
     open_streams(head);
+    hold_both_sides();
     for (; is_walking(walk, first); first += STEP) {
         open_step(walk, first);
         differentiate(walk, first, 0, false);

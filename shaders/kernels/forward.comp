@@ -148,7 +148,7 @@ void finish(uint split) {
 }
 
 void fetch_first_stages(Walk walk, uint first) {
-    if (PREFETCH == 0 || !is_walking(walk, first)) return;
+    if (PREFETCH == 0) return;
     look_up_pages(streams[QK].tokens, first, walk.reached);
     UNROLLED (stage, PREFETCH) fetch_stage(stage, walk, first);
 }
@@ -201,12 +201,12 @@ void main() {
     Work work = this_work();
     work.tile += launch.first_row / TILE_ROWS;
     if (!open_block(work.batch, work.head, work.tile)) return;
-    streams[QK] = stream_of(call.k, 1);
-    streams[V] = stream_of(call.v, 1);
+    streams[QK] = Stream(streamed_tokens(call.k), 1);
+    streams[V] = Stream(streamed_tokens(call.v), 1);
     Walk walk = summarised_walk(work.tile);
     take_share(walk, work.split, launch.splits);
     uint first = first_step(walk);
-    fetch_first_stages(walk, first);
+    if (is_walking(walk, first)) fetch_first_stages(walk, first);
     hold_queries(walk);
 
     for (bool is_guess = true;; is_guess = false) {

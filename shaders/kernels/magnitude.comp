@@ -27,6 +27,11 @@ uint largest_in_rows(vka__view view, Address first, uint count, uint width, uint
     return largest;
 }
 
+void publish(uint subject, uint batch, uint record) {
+    atomicMax(OutWords(magnitude_address(subject, batch, record)).at[0], group_largest[thread],
+              RELAXED(gl_ScopeQueueFamily));
+}
+
 void main() {
     Work work = this_work();
     bool of_keys = launch.subject == VKA_SUBJECT_K, is_qk = work.split == 0;
@@ -54,8 +59,8 @@ void main() {
     }
     barrier();
     if (thread < 2 && group_largest[thread] != 0) {
-        Address address =
-            magnitude_address(thread == 0 ? subject : VKA_SUBJECT_LSE, work.batch, work.head);
-        atomicMax(OutWords(address).at[0], group_largest[thread], RELAXED(gl_ScopeQueueFamily));
+        if (thread == 1) subject = VKA_SUBJECT_LSE;
+        if (!of_keys) publish(subject, work.batch, work.head);
+        publish(subject, work.batch, group_record(of_keys ? work.head : work.head / launch.group));
     }
 }

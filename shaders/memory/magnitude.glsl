@@ -21,10 +21,15 @@ int exponent_of_magnitude(uint magnitude) {
     return int(magnitude >> 24) - 128;
 }
 
-// Where the `magnitude` kernel leaves its results.
-Address magnitude_address(uint subject, uint batch, uint head) {
-    Address sequence = advance(call.magnitudes, batch, launch.q_heads * VKA_SUBJECTS * 4);
-    return advance(sequence, head * VKA_SUBJECTS + subject, 4);
+// The `magnitude` kernel leaves a record for each query head of a sequence, and then one for each
+// KV head, which takes in the query heads of its group.
+uint group_record(uint kv_head) {
+    return launch.q_heads + kv_head;
+}
+
+Address magnitude_address(uint subject, uint batch, uint record) {
+    Address sequence = advance(call.magnitudes, batch, 2 * launch.q_heads * VKA_SUBJECTS * 4);
+    return advance(sequence, record * VKA_SUBJECTS + subject, 4);
 }
 
 // 2^exponent, for exponents from -126 to 127.

@@ -68,17 +68,18 @@ uvec2 scan_streams(Stream streams[SIDES], Range tokens) {
 // Whether this lane has a sum that is not finite, in the tile's first `rows` and the team's first
 // `fragments`.
 bool sums_overflowed(uint side, uint rows, uint fragments) {
-    bool spoiled = false;
+    float totals[LANE_ROWS];
+    UNROLLED (r, LANE_ROWS) totals[r] = -0.0;
     UNROLLED (layer, STACK)
         UNROLLED (f, FRAGMENTS) {
             if (f < fragments) {
                 Octet values = elements_of(sums[side][f][layer]);
-                UNROLLED (e, ELEMENTS) {
-                    bool counts = lane_row(layer * SLOTS + element_slot(e)) < rows;
-                    spoiled = counts && exponent_of(abs(AT(values, e))) > 127 ? true : spoiled;
-                }
+                UNROLLED (e, ELEMENTS) totals[layer * SLOTS + element_slot(e)] += AT(values, e);
             }
         }
+    bool spoiled = false;
+    UNROLLED (r, LANE_ROWS)
+        spoiled = lane_row(r) < rows && exponent_of(abs(totals[r])) > 127 ? true : spoiled;
     return spoiled;
 }
 

@@ -69,12 +69,12 @@ static vka__result result_of(const vka_part *part, uint32_t type, int64_t width)
                          view_of(&part->lse_residue, VKA_TYPE_F32, 1)};
 }
 
-/* A dense tensor over the queries, in the workspace. */
-static vka__view dense_view(const vka__ragged *queries, uint64_t address, uint64_t heads,
-                            uint64_t row_size, uint32_t type) {
+/* A dense tensor in the workspace. */
+static vka__view dense_view(uint64_t tokens, uint64_t address, uint64_t heads, uint64_t row_size,
+                            uint32_t type) {
     return (vka__view){.address = address,
-                       .batch_stride = heads * queries->tokens * row_size,
-                       .head_stride = queries->tokens * row_size,
+                       .batch_stride = heads * tokens * row_size,
+                       .head_stride = tokens * row_size,
                        .token_stride = row_size,
                        .type = type,
                        .aligned = true};
@@ -138,41 +138,54 @@ static void fill_gradients(const vka__recipe *recipe, const vka_call *call, vka_
     p->large_lse = program->constants.exact ? 0 : LARGE_LSE;
 }
 
-static void fill_workspace(const vka__recipe *recipe, const vka__workspace *workspace,
-                           vka__splits splits, uint64_t address, vka__parameters *p) {
-    const vka_problem *problem = &recipe->problem;
+static void fill_workspace(const vka_problem *problem, const vka__workspace *workspace,
+                           uint64_t address, vka__parameters *p) {
     const uint64_t heads = (uint64_t)problem->q_heads;
     p->magnitudes = address + workspace->magnitudes;
     p->statistics =
-        dense_view(&p->queries, address + workspace->statistics, heads, 16, VKA_TYPE_F32);
+        dense_view(p->queries.tokens, address + workspace->statistics, heads, 16, VKA_TYPE_F32);
     if (workspace->rotated_q != 0) {
         p->q_unrotated = p->q;
         p->q =
-            dense_view(&p->queries, address + workspace->rotated_q, heads,
+            dense_view(p->queries.tokens, address + workspace->rotated_q, heads,
                        vka__padded_row_size(problem->head_size, problem->q_type), problem->q_type);
         p->q.aligned = problem->head_size % VKA_CHUNK == 0;
     }
-    if (splits.count > 1) {
-        vka__result *part = &p->parts[0];
-        vka__ragged split = p->queries;
-        split.tokens -= splits.first_row / recipe->group;
-        part->o =
-            dense_view(&split, address + workspace->part_o, heads * splits.count,
-                       vka__padded_row_size(problem->v_head_size, VKA_TYPE_F32), VKA_TYPE_F32);
-        part->lse = dense_view(&split, address + workspace->part_lse, heads * splits.count,
-                               2 * sizeof(float), VKA_TYPE_F32);
-        part->residue = part->lse;
-        part->residue.address += sizeof(float);
+}
+
+static vka__view part_view(uint64_t tokens, uint64_t address, int64_t heads, int64_t width) {
+    return dense_view(tokens, address, (uint64_t)heads, vka__padded_row_size(width, VKA_TYPE_F32),
+                      VKA_TYPE_F32);
+}
+
+/* Returns how many of the parts are in use. */
+static size_t fill_splits(const vka__recipe *recipe, const vka__workspace *workspace,
+                          vka__splits splits, uint64_t address, vka__parameters *p) {
+    const vka_problem *problem = &recipe->problem;
+    if (workspace->part_d_k != 0) {
+        const int64_t heads = problem->kv_heads * splits.count;
+        p->parts[0] = (vka__result){.o = part_view(p->keys.tokens, address + workspace->part_d_k,
+                                                   heads, problem->head_size)};
+        p->parts[1] = (vka__result){.o = part_view(p->keys.tokens, address + workspace->part_d_v,
+                                                   heads, problem->v_head_size)};
+        return 2;
     }
+    const int64_t heads = problem->q_heads * splits.count;
+    const uint64_t tokens = p->queries.tokens - splits.first_row / recipe->group;
+    vka__result *part = &p->parts[0];
+    part->o = part_view(tokens, address + workspace->part_o, heads, problem->v_head_size);
+    part->lse = dense_view(tokens, address + workspace->part_lse, (uint64_t)heads,
+                           2 * sizeof(float), VKA_TYPE_F32);
+    part->residue = part->lse;
+    part->residue.address += sizeof(float);
+    return 1;
 }
 
 size_t vka__parameters_fill(const vka__recipe *recipe, const vka_call *resolved,
                             const vka__workspace *workspace, vka__splits splits, uint64_t address,
                             vka__parameters *parameters) {
     const vka_problem *problem = &recipe->problem;
-    const size_t parts = splits.count > 1 ? 1 : (size_t)resolved->part_count;
-    const size_t size = offsetof(vka__parameters, parts) + parts * sizeof(vka__result);
-    memset(parameters, 0, size);
+    memset(parameters, 0, offsetof(vka__parameters, parts));
 
     parameters->head_size = (uint32_t)problem->head_size;
     parameters->v_head_size = (uint32_t)problem->v_head_size;
@@ -189,6 +202,9 @@ size_t vka__parameters_fill(const vka__recipe *recipe, const vka_call *resolved,
     fill_variants(problem, resolved, parameters);
     fill_cache(problem, resolved, parameters);
     fill_gradients(recipe, resolved, parameters);
-    fill_workspace(recipe, workspace, splits, address, parameters);
-    return size;
+    fill_workspace(problem, workspace, address, parameters);
+    const size_t parts = splits.count > 1
+                             ? fill_splits(recipe, workspace, splits, address, parameters)
+                             : (size_t)resolved->part_count;
+    return offsetof(vka__parameters, parts) + parts * sizeof(vka__result);
 }

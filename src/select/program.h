@@ -9,6 +9,7 @@
 /* The kernels without tiles, which have one module each, as X(enumerator, file name). */
 // clang-format off
 #define VKA_SMALL_SHADERS(X)                                                                       \
+    X(ADD_PARTS, add_parts)                                                                        \
     X(APPEND, append)                                                                              \
     X(CLEAR, clear)                                                                                \
     X(COMBINE, combine)                                                                            \

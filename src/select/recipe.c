@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "select/geometry.h"
+#include "select/splits.h"
 
 #include <string.h>
 
@@ -171,6 +172,7 @@ static void need_backward(vka__recipe *recipe) {
     if (recipe->rows[VKA_KERNEL_BACKWARD_KV].tiles.apart) need_job(recipe, VKA_JOB_BACKWARD_V);
     if (has(problem, VKA_FEATURE_BIAS_GRAD)) need_job(recipe, VKA_JOB_BIAS_GRADIENT);
     recipe->is_needed[VKA_SHADER_STATISTICS] = true;
+    recipe->is_needed[VKA_SHADER_ADD_PARTS] = vka__splits_most_key_rows(recipe) != 0;
     recipe->is_needed[VKA_SHADER_SINK_GRADIENT] = has(problem, VKA_FEATURE_SINKS);
     recipe->is_needed[VKA_SHADER_CLEAR] |=
         has(problem, VKA_FEATURE_PACKED_K | VKA_FEATURE_K_LENGTHS);

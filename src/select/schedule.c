@@ -70,6 +70,11 @@ static grid over_queries(const builder *b, int64_t rows_each) {
                   vka__ceil_div(b->extents.query_tokens, rows_each), 1};
 }
 
+static grid over_keys(const builder *b, int64_t rows_each) {
+    return (grid){b->extents.key_entries, b->recipe->problem.kv_heads,
+                  vka__ceil_div(b->extents.key_tokens, rows_each), 1};
+}
+
 /* ---- The small kernels ---- */
 
 static void add_append(builder *b, uint32_t subject, int64_t heads, int64_t tokens) {
@@ -114,10 +119,7 @@ static void add_clear(builder *b, uint32_t subject) {
     grid size = over_queries(b, VKA_SMALL_THREADS);
     uint32_t ragged = VKA_FLAG_PACKED_Q | VKA_FLAG_Q_LENGTHS;
     if (subject == VKA_SUBJECT_K) {
-        const bool packed = (b->shared.flags & VKA_FLAG_PACKED_K) != 0;
-        const int64_t tokens = packed ? b->call->k_total : b->call->k_len;
-        size = (grid){packed ? 1 : b->call->batch, problem->kv_heads,
-                      vka__ceil_div(tokens, VKA_SMALL_THREADS), 1};
+        size = over_keys(b, VKA_SMALL_THREADS);
         ragged = VKA_FLAG_PACKED_K | VKA_FLAG_K_LENGTHS;
     }
     if (!(b->shared.flags & ragged)) return;
@@ -144,6 +146,17 @@ static void add_combine(builder *b, int64_t parts, uint32_t first_row) {
     set_tile(launch, VKA_SUBJECT_O, rows, columns);
     launch->part_count = (uint32_t)parts;
     launch->first_row = first_row;
+}
+
+static void add_sum_of_parts(builder *b, uint32_t parts) {
+    const int64_t width = vka__max(b->recipe->problem.head_size, b->recipe->problem.v_head_size);
+    const int64_t columns = row_threads(width), rows = VKA_SMALL_THREADS / columns;
+    grid size = over_keys(b, rows);
+    size.splits = 2;
+    vka__launch *launch =
+        add_stage(b, VKA_SHADER_ADD_PARTS, PHASE_COMBINE, size, traffic(rows * (parts + 1), width));
+    set_tile(launch, VKA_SUBJECT_K, rows, columns);
+    launch->part_count = parts;
 }
 
 static void add_statistics(builder *b) {
@@ -197,9 +210,9 @@ static void add_tiles(builder *b, int job, int64_t first_row, int64_t end_row, i
     }
 }
 
-static void add_gradient(builder *b, int job, int64_t held_rows) {
+static void add_gradient(builder *b, int job, int64_t held_rows, int64_t splits) {
     add_summary(b, job);
-    add_tiles(b, job, 0, held_rows, 1);
+    add_tiles(b, job, 0, held_rows, splits);
 }
 
 static void add_bias_gradient(builder *b) {
@@ -222,7 +235,7 @@ static void add_forward(builder *b) {
     const vka_call *call = b->call;
     vka__schedule *schedule = b->schedule;
     const vka__kernel kernel = vka__recipe_forward_kernel(b->recipe, call->batch, call->q_len);
-    const vka__splits splits = vka__splits_choose(
+    const vka__splits splits = vka__splits_forward(
         b->recipe, call, kernel, streamed_tokens(b, vka__recipe_job(b->recipe, kernel)));
     schedule->kernel = kernel;
     schedule->splits = splits;
@@ -245,7 +258,13 @@ static void add_backward(builder *b) {
     const vka_call *call = b->call;
     vka__schedule *schedule = b->schedule;
     schedule->kernel = call->d_k.address != 0 ? VKA_KERNEL_BACKWARD_KV : VKA_KERNEL_BACKWARD_Q;
-    schedule->workspace = vka__workspace_backward(b->recipe, &b->extents);
+    if (call->d_k.address != 0) {
+        const vka__program *program = vka__recipe_job(b->recipe, VKA_KERNEL_BACKWARD_KV);
+        schedule->splits = vka__splits_backward(b->recipe, call, streamed_tokens(b, program));
+    }
+    const uint32_t splits = schedule->splits.count;
+    schedule->workspace =
+        vka__workspace_backward(b->recipe, &b->extents, schedule->splits.part_rows);
     add_statistics(b);
     if (schedule->workspace.magnitudes != 0) {
         add_magnitudes(b, VKA_SUBJECT_Q, b->recipe->problem.q_heads, call->q_len);
@@ -254,13 +273,14 @@ static void add_backward(builder *b) {
 
     /* These do not wait for one another. dK's longer workgroups start first, and dQ's fill in. */
     if (call->d_k.address != 0) {
-        add_gradient(b, VKA_KERNEL_BACKWARD_KV, call->k_len);
+        add_gradient(b, VKA_KERNEL_BACKWARD_KV, call->k_len, splits);
         if (vka__recipe_needs(b->recipe, VKA_JOB_BACKWARD_V))
-            add_gradient(b, VKA_JOB_BACKWARD_V, call->k_len);
+            add_gradient(b, VKA_JOB_BACKWARD_V, call->k_len, splits);
         add_clear(b, VKA_SUBJECT_K);
+        if (splits > 1) add_sum_of_parts(b, splits);
     }
     if (call->d_q.address != 0) {
-        add_gradient(b, VKA_KERNEL_BACKWARD_Q, call->q_len * b->recipe->group);
+        add_gradient(b, VKA_KERNEL_BACKWARD_Q, call->q_len * b->recipe->group, 1);
         add_clear(b, VKA_SUBJECT_Q);
     }
     if (call->d_bias.address != 0) add_bias_gradient(b);

@@ -4,16 +4,17 @@
 #include "select/geometry.h"
 #include "select/workspace.h"
 
-/* Times count the keys that a workgroup would stream in them. */
+/* Times count the tokens that a workgroup would stream in them. */
 enum {
     START_TIME = 128, /* To start and finish a workgroup. */
     MERGE_TIME = 96,
+    PARTS_TIME = 256, /* To write and read a wave of full tiles in fp32. */
     LEAST_SHARE = 128,
     LEAST_GAIN = 50, /* One part in so many of the call's time. */
     MOST_WAVES = 3   /* Of shares. More would gain little, and take more workspace. */
 };
 
-/* How many workgroups of a forward kernel fill the device. */
+/* How many workgroups of a kernel fill the device. */
 static int64_t wave_size(const vka__recipe *recipe, vka__kernel kernel) {
     /* So many fit a compute unit however many registers they take. */
     const int64_t threads_per_unit = 256;
@@ -21,8 +22,16 @@ static int64_t wave_size(const vka__recipe *recipe, vka__kernel kernel) {
     return recipe->compute_units * vka__clamp(threads_per_unit / threads, 1, 8);
 }
 
-static int64_t most_splits(int64_t keys) {
-    return vka__min(keys / LEAST_SHARE, VKA_MAX_KEY_SPLITS);
+static int64_t wave_rows(const vka__recipe *recipe, vka__kernel kernel) {
+    return wave_size(recipe, kernel) * vka__tile_rows(vka__recipe_job(recipe, kernel));
+}
+
+static int64_t merge_time(const vka__recipe *recipe, vka__kernel kernel, int64_t part_rows) {
+    return MERGE_TIME + PARTS_TIME * part_rows / wave_rows(recipe, kernel);
+}
+
+static int64_t most_splits(int64_t streamed) {
+    return vka__min(streamed / LEAST_SHARE, VKA_MAX_KEY_SPLITS);
 }
 
 uint64_t vka__splits_most_part_rows(const vka__recipe *recipe, vka__kernel kernel, uint64_t rows) {
@@ -30,21 +39,24 @@ uint64_t vka__splits_most_part_rows(const vka__recipe *recipe, vka__kernel kerne
     const int64_t splits = asked != 0 ? asked : most_splits(recipe->problem.max_k_len);
     if (splits <= 1) return 0;
     const uint64_t all = vka__saturating_mul(rows, (uint64_t)splits);
-    const uint64_t budget = (uint64_t)(MOST_WAVES * wave_size(recipe, kernel)) *
-                            vka__tile_rows(vka__recipe_job(recipe, kernel));
+    const uint64_t budget = (uint64_t)(MOST_WAVES * wave_rows(recipe, kernel));
     return asked != 0 ? all : vka__min_u64(all, budget);
+}
+
+static bool is_triangular(const vka_problem *problem, const vka_call *call) {
+    const bool is_causal = (problem->features & VKA_FEATURE_CAUSAL) || problem->has_window_right;
+    return is_causal && !problem->has_window_left &&
+           (problem->alignment == VKA_ALIGN_TOP_LEFT || call->q_len > call->k_len / 4);
 }
 
 /* Tiles of different lengths make no waves: the short ones fill in behind the long. */
 static bool runs_in_waves(const vka_problem *problem, const vka_call *call) {
-    if (problem->features & (VKA_FEATURE_PACKED_Q | VKA_FEATURE_Q_LENGTHS)) return false;
-    const bool is_causal = (problem->features & VKA_FEATURE_CAUSAL) || problem->has_window_right;
-    return !is_causal || problem->has_window_left ||
-           (problem->alignment != VKA_ALIGN_TOP_LEFT && call->q_len <= call->k_len / 4);
+    return !(problem->features & (VKA_FEATURE_PACKED_Q | VKA_FEATURE_Q_LENGTHS)) &&
+           !is_triangular(problem, call);
 }
 
-vka__splits vka__splits_choose(const vka__recipe *recipe, const vka_call *resolved,
-                               vka__kernel kernel, int64_t keys) {
+vka__splits vka__splits_forward(const vka__recipe *recipe, const vka_call *resolved,
+                                vka__kernel kernel, int64_t keys) {
     const vka_problem *problem = &recipe->problem;
     const vka__extents extents = vka__extents_of(recipe, resolved);
     const uint64_t rows = vka__query_rows(recipe, &extents);
@@ -75,11 +87,47 @@ vka__splits vka__splits_choose(const vka__recipe *recipe, const vka_call *resolv
     for (int64_t waves = 1; waves <= MOST_WAVES; waves++) {
         const int64_t count = vka__min(waves * wave / left, most);
         if (count <= 1) continue;
-        const int64_t time = waves * (keys / count + START_TIME) + MERGE_TIME +
-                             surplus * (count - 1) * START_TIME / wave;
+        const int64_t time = waves * (keys / count + START_TIME) +
+                             surplus * (count - 1) * START_TIME / wave +
+                             merge_time(recipe, kernel, (int64_t)split_rows * count);
         if (time >= best_time) continue;
         best_time = time;
         best = (vka__splits){(uint32_t)count, (uint32_t)first_row, split_rows * (uint64_t)count};
     }
     return best;
+}
+
+uint64_t vka__splits_most_key_rows(const vka__recipe *recipe) {
+    const vka_problem *problem = &recipe->problem;
+    const int64_t splits = most_splits(problem->max_q_len * recipe->group);
+    if (problem->key_splits != 0 || splits <= 1) return 0;
+    const uint64_t rows = vka__saturating_mul((uint64_t)(problem->max_batch * problem->kv_heads),
+                                              (uint64_t)(problem->max_k_len * splits));
+    return vka__min_u64(rows, (uint64_t)wave_rows(recipe, VKA_KERNEL_BACKWARD_KV));
+}
+
+vka__splits vka__splits_backward(const vka__recipe *recipe, const vka_call *resolved,
+                                 int64_t queries) {
+    const vka__kernel kernel = VKA_KERNEL_BACKWARD_KV;
+    const vka__program *program = vka__recipe_job(recipe, kernel);
+    const vka__extents extents = vka__extents_of(recipe, resolved);
+    const vka__splits none = {.count = 1};
+    const int64_t wave = wave_size(recipe, kernel), streamed = queries * recipe->group;
+    const uint64_t rows = vka__key_rows(recipe, &extents);
+    const uint64_t groups =
+        vka__saturating_mul((uint64_t)(resolved->batch * recipe->problem.kv_heads),
+                            (uint64_t)vka__ceil_div(resolved->k_len, vka__tile_rows(program)));
+    if (rows == 0 || groups == 0 || groups > (uint64_t)wave / 2) return none;
+
+    int64_t count = vka__min(wave / (int64_t)groups, most_splits(streamed));
+    count = vka__min(count, (int64_t)(vka__splits_most_key_rows(recipe) / rows));
+    if (count > recipe->group) count -= count % recipe->group;
+    if (count <= 1) return none;
+
+    /* dQ, with three products for these four, keeps some of the idle units busy in any case. */
+    const int64_t quarters = is_triangular(&recipe->problem, resolved) ? 4 : 7;
+    const int64_t all_work = streamed * (int64_t)groups * quarters / (4 * wave);
+    const int64_t time = vka__max(streamed / count, all_work) + START_TIME +
+                         merge_time(recipe, kernel, (int64_t)rows * count);
+    return time < streamed ? (vka__splits){(uint32_t)count, 0, rows * (uint64_t)count} : none;
 }

@@ -1,8 +1,9 @@
-/* Key splits, which fill a device that whole tiles would leave partly idle.
+/* Splits of the streamed rows, which fill a device that whole tiles would leave partly idle.
  *
  * Workgroups run in waves of as many as fit the device, and a last wave that is nearly empty takes
  * as long as a full one. So the tiles that are left after the full waves share their keys among
- * several workgroups each. In decode there is no full wave, and all tiles do. */
+ * several workgroups each. In decode there is no full wave, and all tiles do. Backward
+ * splits the queries of its tiles of keys, if those are far too few for one wave. */
 #ifndef VKA_SELECT_SPLITS_H
 #define VKA_SELECT_SPLITS_H
 
@@ -15,10 +16,17 @@ typedef struct vka__splits {
 } vka__splits;
 
 /* `keys` is the most that one tile streams. */
-vka__splits vka__splits_choose(const vka__recipe *recipe, const vka_call *resolved,
-                               vka__kernel kernel, int64_t keys);
+vka__splits vka__splits_forward(const vka__recipe *recipe, const vka_call *resolved,
+                                vka__kernel kernel, int64_t keys);
 
-/* The most part_rows of any call whose queries have up to `rows` rows. */
+/* `queries` is the most that one tile streams of each head. */
+vka__splits vka__splits_backward(const vka__recipe *recipe, const vka_call *resolved,
+                                 int64_t queries);
+
+/* The most part_rows of any call in which a forward kernel holds up to `rows` rows. */
 uint64_t vka__splits_most_part_rows(const vka__recipe *recipe, vka__kernel kernel, uint64_t rows);
+
+/* The same for dK and dV, in any call of the recipe. */
+uint64_t vka__splits_most_key_rows(const vka__recipe *recipe);
 
 #endif

@@ -23,11 +23,14 @@ uint64_t vka__padded_row_size(int64_t width, uint32_t type) {
 vka__extents vka__extents_of(const vka__recipe *recipe, const vka_call *resolved) {
     const bool packed =
         (recipe->problem.features & VKA_FEATURE_PACKED_Q) && resolved->pass != VKA_PASS_MERGE;
+    const bool packed_keys = (recipe->problem.features & VKA_FEATURE_PACKED_K) != 0;
     return (vka__extents){.batch = resolved->batch,
                           .q_len = resolved->q_len,
                           .k_len = resolved->k_len,
                           .query_entries = packed ? 1 : resolved->batch,
                           .query_tokens = packed ? resolved->q_total : resolved->q_len,
+                          .key_entries = packed_keys ? 1 : resolved->batch,
+                          .key_tokens = packed_keys ? resolved->k_total : resolved->k_len,
                           .mask_has_batch = resolved->mask.batch_stride != 0,
                           .mask_has_heads = resolved->mask.head_stride != 0};
 }
@@ -35,6 +38,11 @@ vka__extents vka__extents_of(const vka__recipe *recipe, const vka_call *resolved
 uint64_t vka__query_rows(const vka__recipe *recipe, const vka__extents *extents) {
     return product((uint64_t)extents->query_entries, (uint64_t)recipe->problem.q_heads,
                    (uint64_t)extents->query_tokens);
+}
+
+uint64_t vka__key_rows(const vka__recipe *recipe, const vka__extents *extents) {
+    return product((uint64_t)extents->key_entries, (uint64_t)recipe->problem.kv_heads,
+                   (uint64_t)extents->key_tokens);
 }
 
 vka__summary_shape vka__summary_shape_of(const vka__recipe *recipe, const vka__extents *extents,
@@ -55,8 +63,8 @@ static void take_for_job(const vka__recipe *recipe, const vka__extents *extents,
                          vka__workspace *workspace) {
     const vka__program *program = vka__recipe_job(recipe, job);
     if (vka__needs_magnitudes(program) && workspace->magnitudes == 0) {
-        workspace->magnitudes_size =
-            (uint64_t)(extents->batch * recipe->problem.q_heads) * VKA_SUBJECTS * sizeof(uint32_t);
+        workspace->magnitudes_size = (uint64_t)(extents->batch * recipe->problem.q_heads) * 2 *
+                                     VKA_SUBJECTS * sizeof(uint32_t);
         workspace->magnitudes = take(workspace, workspace->magnitudes_size);
     }
     if (program->constants.masked) {
@@ -85,13 +93,21 @@ vka__workspace vka__workspace_forward(const vka__recipe *recipe, const vka__exte
     return workspace;
 }
 
-vka__workspace vka__workspace_backward(const vka__recipe *recipe, const vka__extents *extents) {
+vka__workspace vka__workspace_backward(const vka__recipe *recipe, const vka__extents *extents,
+                                       uint64_t part_rows) {
+    const vka_problem *problem = &recipe->problem;
     vka__workspace workspace = {.size = sizeof(vka__parameters)};
     for (int job = VKA_KERNEL_BACKWARD_Q; job <= VKA_JOB_BACKWARD_V; job++) {
         if (vka__recipe_needs(recipe, job)) take_for_job(recipe, extents, job, &workspace);
     }
     workspace.statistics =
         take(&workspace, vka__saturating_mul(vka__query_rows(recipe, extents), 16));
+    if (part_rows != 0) {
+        workspace.part_d_k =
+            take(&workspace, part_rows * vka__padded_row_size(problem->head_size, VKA_TYPE_F32));
+        workspace.part_d_v =
+            take(&workspace, part_rows * vka__padded_row_size(problem->v_head_size, VKA_TYPE_F32));
+    }
     return workspace;
 }
 
@@ -113,7 +129,8 @@ uint64_t vka__workspace_bound(const vka__recipe *recipe) {
             size, vka__workspace_forward(recipe, &extents, (vka__kernel)kernel, part_rows).size);
     }
     if (problem->passes & VKA_PASS_BIT(VKA_PASS_BACKWARD)) {
-        size = vka__max_u64(size, vka__workspace_backward(recipe, &extents).size);
+        const uint64_t part_rows = vka__splits_most_key_rows(recipe);
+        size = vka__max_u64(size, vka__workspace_backward(recipe, &extents, part_rows).size);
     }
     return size;
 }

@@ -7,7 +7,8 @@
 /* The sizes that the workspace depends on. It never shrinks when one of them grows. */
 typedef struct vka__extents {
     int64_t batch, q_len, k_len;
-    int64_t query_entries, query_tokens; /* The batch and token axes of the tensors over queries. */
+    int64_t query_entries, query_tokens; /* The batch and token axes of the tensors over queries, */
+    int64_t key_entries, key_tokens;     /* and of dK and dV. */
     bool mask_has_batch, mask_has_heads;
 } vka__extents;
 
@@ -20,6 +21,7 @@ typedef struct vka__workspace {
     uint64_t magnitudes, magnitudes_size;
     uint64_t rotated_q;
     uint64_t part_o, part_lse; /* An LSE is followed by its residue. */
+    uint64_t part_d_k, part_d_v;
     uint64_t statistics;
     uint64_t summaries[VKA_TILED_JOB_COUNT];
     uint64_t size; /* Saturates. */
@@ -30,13 +32,15 @@ vka__extents vka__extents_of(const vka__recipe *recipe, const vka_call *resolved
 vka__summary_shape vka__summary_shape_of(const vka__recipe *recipe, const vka__extents *extents,
                                          int job);
 
-/* `part_rows` counts the rows of all key splits, or is 0. */
+/* `part_rows` counts the rows of all splits, or is 0. */
 vka__workspace vka__workspace_forward(const vka__recipe *recipe, const vka__extents *extents,
                                       vka__kernel kernel, uint64_t part_rows);
-vka__workspace vka__workspace_backward(const vka__recipe *recipe, const vka__extents *extents);
+vka__workspace vka__workspace_backward(const vka__recipe *recipe, const vka__extents *extents,
+                                       uint64_t part_rows);
 
-/* The rows of all heads of a tensor over queries. */
+/* The rows of all heads of a tensor over queries, and of dK. */
 uint64_t vka__query_rows(const vka__recipe *recipe, const vka__extents *extents);
+uint64_t vka__key_rows(const vka__recipe *recipe, const vka__extents *extents);
 
 /* Enough for any call of the recipe. */
 uint64_t vka__workspace_bound(const vka__recipe *recipe);

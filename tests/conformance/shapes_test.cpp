@@ -1,6 +1,8 @@
 // Lengths, heads, head sizes and strides.
 #include "support/suite.h"
 
+#include <gtest/gtest.h>
+
 #include <utility>
 
 namespace vkatest {
@@ -19,6 +21,26 @@ CONFORMANCE_TEST(full, Lengths, AroundTileEdges) {
 CONFORMANCE_TEST(full, Lengths, FarApart) {
     harness.check({.q_heads = 1, .q_len = 1100, .k_len = 3});
     harness.check({.q_heads = 1, .q_len = 70, .k_len = 1500});
+}
+
+// The heads of a group are dealt out first, and then the steps.
+CONFORMANCE_TEST(full, Lengths, BackwardSplitsManyQueriesOnFewKeys) {
+    const Case cases[] = {{.q_heads = 1, .q_len = 2100, .k_len = 20},
+                          {.q_heads = 3, .kv_heads = 1, .q_len = 1100, .k_len = 20},
+                          {.q_heads = 67, .kv_heads = 1, .q_len = 40, .k_len = 20},
+                          {.batch = 2,
+                           .q_heads = 2,
+                           .kv_heads = 1,
+                           .q_len = 1500,
+                           .k_len = 9,
+                           .q_offsets = {0, 1500, 1507},
+                           .k_offsets = {0, 9, 14},
+                           .k_total = 16}};
+    for (const Case &c : cases) {
+        if (const auto result = harness.check(c)) {
+            EXPECT_GT(result->backward.key_splits, 1U) << describe(resolve(c));
+        }
+    }
 }
 
 CONFORMANCE_TEST(full, Lengths, Zero) {

@@ -73,9 +73,9 @@ void store(uint side, vka__view view, uint heads_on, uint type, bool padded) {
     store_sums(side, rows, type, padded);
 }
 
-Stream stream_of(vka__view view, float scale) {
+Tokens streamed_tokens(vka__view view) {
     Span span = HOLDS_KEYS ? sequence.queries : sequence.keys;
-    return Stream(tokens_of(view, sequence.batch, span, streamed_head, PAGE_SIZE), scale);
+    return tokens_of(view, sequence.batch, span, streamed_head, PAGE_SIZE);
 }
 
 // The query and key of score `x`, in the strip that starts at streamed token `first`.

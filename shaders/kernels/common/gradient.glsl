@@ -42,18 +42,37 @@ Statistics prepared(uvec4 stored, uint r) {
     return statistics;
 }
 
+uint query_head(uint row) {
+    return HOLDS_KEYS ? streamed_head : held_head(row);
+}
+
+void find_units() {
+    UNROLLED (side, SIDES)
+        streams[side].scale = operand_scale(ON(side, STREAMED_SUBJECT), streamed_head);
+    UNROLLED (r, LANE_ROWS) {
+        uint head = query_head(lane_row(r));
+        gains[r] = gradient_scale(head);
+        units[QK][r] = launch.scale;
+        units[V][r] = dropout_scale() * call.weight_unit * gains[r];
+        UNROLLED (side, SIDES) {
+            units[side][r] *= inverse_power(operand_scale(ON(side, HELD_SUBJECT), head)) *
+                              inverse_power(streams[side].scale);
+        }
+    }
+}
+
 void hold(uint side, vka__view view) {
-    fetch_rows(side, view);
     float scales[STACK];
     UNROLLED (layer, STACK)
-        scales[layer] = operand_scale(ON(side, HELD_SUBJECT), held_head(transfer_row(layer)));
+        scales[layer] = operand_scale(ON(side, HELD_SUBJECT), query_head(transfer_row(layer)));
+    fetch_rows(side, view);
     commit_held(side, scales, 1);
 }
 
 void hold_both_sides() {
+    find_units();
     hold(QK, HOLDS_KEYS ? call.k : call.q);
     if (DOTS_V) hold(V, HOLDS_KEYS ? call.v : call.d_o);
-    UNROLLED (r, LANE_ROWS) gains[r] = HOLDS_KEYS && r > 0 ? gains[0] : gradient_scale(r);
     if (HOLDS_KEYS) return;
     bool has_base = false;
     UNROLLED (r, LANE_ROWS) {
@@ -67,31 +86,17 @@ void hold_both_sides() {
 
 void damp_gradients(float factor) {
     damping *= factor;
-    if (!HOLDS_KEYS)
-        UNROLLED (r, LANE_ROWS) held_statistics[r].delta *= factor;
-}
-
-float streamed_scale(uint side, uint head) {
-    return operand_scale(ON(side, STREAMED_SUBJECT), head);
-}
-
-// `factor`, less the scales of both operands of a dot product.
-float dot_unit(uint side, uint r, float factor) {
-    if (!SCALED) return factor;
-    float held_scale = operand_scale(ON(side, HELD_SUBJECT), held_head(lane_row(r)));
-    return factor * (inverse_power(held_scale) * inverse_power(streams[side].scale));
+    UNROLLED (r, LANE_ROWS) {
+        units[V][r] *= factor;
+        if (!HOLDS_KEYS) held_statistics[r].delta *= factor;
+    }
 }
 
 void open_streams(uint head) {
     streamed_head = head;
-    streams[QK] = stream_of(HOLDS_KEYS ? call.q : call.k, streamed_scale(QK, head));
-    streams[V] = stream_of(HOLDS_KEYS ? call.d_o : call.v, streamed_scale(V, head));
+    streams[QK].tokens = streamed_tokens(HOLDS_KEYS ? call.q : call.k);
+    streams[V].tokens = streamed_tokens(HOLDS_KEYS ? call.d_o : call.v);
     streamed_statistics = tokens_of(call.statistics, sequence.batch, sequence.queries, head, 0);
-    float lowered = dropout_scale() * call.weight_unit * damping;
-    UNROLLED (r, LANE_ROWS) {
-        units[QK][r] = dot_unit(QK, r, launch.scale);
-        units[V][r] = dot_unit(V, r, lowered * gains[r]);
-    }
 }
 
 // `sides` says which to stage. The statistics travel with the first piece.
