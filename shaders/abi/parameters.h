@@ -102,6 +102,7 @@ VKA_ABI_STRUCT(vka__ragged) {
 
 /* At the start of the workspace. */
 VKA_ABI_STRUCT(vka__parameters) {
+    vka__u32 zeros[VKA_CHUNK]; /* First, so that the block's address is that of a chunk of zeros. */
     vka__view q;
     vka__view k;
     vka__view v;

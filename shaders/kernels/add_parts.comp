@@ -21,8 +21,7 @@ void main() {
         Chunk chunks[IN_FLIGHT];
         UNROLLED (i, IN_FLIGHT) {
             uint head = work.head + min(first + i, launch.part_count - 1) * launch.heads;
-            chunks[i] =
-                load_aligned_chunk(row_address(parts, work.batch, head, token), 0, chunk, F32);
+            chunks[i] = load_aligned_chunk(row_address(parts, work.batch, head, token), chunk, F32);
         }
         UNROLLED (i, IN_FLIGHT)
             total += first + i < launch.part_count ? decode(chunks[i], F32) : Octet(0);

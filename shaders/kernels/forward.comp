@@ -25,17 +25,21 @@ bool subtracts;           // Some row of the team has a base.
 // barrier a piece is enough: by then every team has left the piece before last.
 const uint STAGES = 2 * PIECES;
 
+// Pages are looked up a stage before they are needed, so that no fetch waits for them.
 void fetch_stage(uint stage, Walk walk, uint first) {
     uint side = stage / PIECES;
     fetch(side, stage % PIECES, streams[side], first, walk.reached);
+    if (PAGE_SIZE != 0) {
+        if (stage == STAGES - 1)
+            look_up_pages(streams[QK].tokens, step_after(walk, first), walk.reached);
+    }
 }
 
 void enter_stage(uint stage, Walk walk, uint first, uint next) {
     uint ahead = (stage + PREFETCH) % STAGES;
     uint ahead_first = stage + PREFETCH < STAGES ? first : next;
-    if (ahead == 0) look_up_pages(streams[QK].tokens, ahead_first, walk.reached);
     if (PREFETCH == 0) fetch_stage(stage, walk, first);
-    commit(stage / PIECES, stage % PIECES, streams[stage / PIECES], stage % 2);
+    commit(stage / PIECES, streams[stage / PIECES], stage % 2);
     barrier();
     if (PREFETCH != 0) fetch_stage(ahead, walk, ahead_first);
 }
@@ -148,7 +152,6 @@ void finish(uint split) {
 }
 
 void fetch_first_stages(Walk walk, uint first) {
-    if (PREFETCH == 0) return;
     look_up_pages(streams[QK].tokens, first, walk.reached);
     UNROLLED (stage, PREFETCH) fetch_stage(stage, walk, first);
 }

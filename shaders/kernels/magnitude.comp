@@ -19,7 +19,7 @@ uint largest_in_rows(vka__view view, Address first, uint count, uint width, uint
     Chunk chunks[VKA_MAGNITUDE_LOADS];
     UNROLLED (i, VKA_MAGNITUDE_LOADS) {
         Address address = advance(first, min(row + i * stride, count - 1), view.token_stride);
-        chunks[i] = aligned ? load_aligned_chunk(address, 0, chunk, type)
+        chunks[i] = aligned ? load_aligned_chunk(address, chunk, type)
                             : load_unaligned_chunk(address, chunk, width, type);
     }
     uint largest = 0;

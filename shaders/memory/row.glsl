@@ -61,11 +61,9 @@ Chunk encode(Octet values, uint type) {
     return Chunk(narrow_pairs(evens, odds, type), uvec4(0));
 }
 
-// Chunk `index` of the row that lies `row_offset` units of 16 bytes past `base`.
-Chunk load_aligned_chunk(Address base, uint row_offset, uint index, uint type) {
-    if (type != F32) return Chunk(Quads(base).at[row_offset + index], uvec4(0));
-    return Chunk(Quads(base).at[row_offset + 2 * index],
-                 Quads(base).at[row_offset + 2 * index + 1]);
+Chunk load_aligned_chunk(Address row, uint index, uint type) {
+    if (type != F32) return Chunk(Quads(row).at[index], uvec4(0));
+    return Chunk(Quads(row).at[2 * index], Quads(row).at[2 * index + 1]);
 }
 
 Chunk load_unaligned_chunk(Address row, uint index, uint width, uint type) {
@@ -94,7 +92,7 @@ Chunk load_chunk(Address row, uint index, uint width, uint type, bool aligned) {
     Chunk chunk = ZERO_CHUNK;
     if (row != NOWHERE && index * CHUNK < width) {
         if (aligned) {
-            chunk = load_aligned_chunk(row, 0, index, type);
+            chunk = load_aligned_chunk(row, index, type);
         } else if (MAY_BE_UNALIGNED) {
             chunk = load_unaligned_chunk(row, index, width, type);
         }

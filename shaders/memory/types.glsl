@@ -68,8 +68,10 @@ uvec4 narrow_pairs(vec4 evens, vec4 odds, uint type) {
 uint witness_pairs(uint witness, uvec4 pairs) {
 #if defined(MATRIX_TYPE) && MATRIX_TYPE == VKA_ABI_F16
     const OperandPair least = OperandPair(1.0 / (1 << 14));
-    UNROLLED (i, 4)
-        witness = bits_of_pair(fma(pair_of_bits(pairs[i]), least, pair_of_bits(witness)));
+    UNROLLED (i, 4) {
+        precise OperandPair total = fma(pair_of_bits(pairs[i]), least, pair_of_bits(witness));
+        witness = bits_of_pair(total);
+    }
 #endif
     return witness;
 }

@@ -45,8 +45,7 @@ Spot spot_of(uint side, uint turn) {
     return Spot(turn / ON(side, PIECE_CHUNKS), turn % ON(side, PIECE_CHUNKS));
 }
 
-// Where a round of loads is only partly needed, the spare invocations repeat its last one: a load
-// under a branch would have to be waited for at once.
+// Where a round of loads is only partly needed, the spare invocations repeat its last one.
 Place place_of(uint side, uint i) {
     uint thread = gl_LocalInvocationIndex, first = i / ON(side, RUN) * THREADS;
     uint turns = STEP / ON(side, RUN) * ON(side, PIECE_CHUNKS);
@@ -73,61 +72,40 @@ void look_up_pages(Tokens tokens, uint first, Range valid) {
     }
 }
 
-// Whether a piece has columns past the head's last whole chunk.
-bool is_padded(uint side, uint piece) {
-    return (piece + 1) * ON(side, PIECE_CHUNKS) > ON(side, WIDTH) / CHUNK;
+// Aligned chunks are loaded outside any branch, and one that is not there is read from here. Where
+// the ways of a branch meet, compilers move what was loaded, and so wait for it at once.
+#define ZEROS launch.parameters
+
+uint chunk_of(uint side, uint piece, Place place) {
+    return piece * ON(side, PIECE_CHUNKS) + place.shift.chunk + place.own.chunk;
 }
 
-// A whole step of aligned rows: addresses that all share, and 32-bit offsets. `origins` are where
-// the step would start if all of it were spaced like that stretch. Padding repeats the row's last
-// chunk, again to keep loads out of branches, and `commit` clears it.
-void fetch_whole(uint side, uint piece, Address origins[STRETCHES], uint stride) {
-    uint type = ON(side, STREAMED_TYPE);
-    UNROLLED (i, LOADS) {
-        Place place = place_of(side, i);
-        uint chunk = piece * ON(side, PIECE_CHUNKS) + place.shift.chunk, own = place.own.chunk;
-        if (is_padded(side, piece)) {
-            own = min(chunk + own, ON(side, WIDTH) / CHUNK - 1);
-            chunk = 0;
-        }
-        fetched[side][i] = ZERO_CHUNK;
-        if (i < ON(side, LOADS)) {
-            Address origin = origins[0];
-            UNROLLED (s, STRETCHES - 1) {
-                bool is_past = place.shift.row + place.own.row >= (s + 1) * STRETCH_ROWS;
-                origin = is_past ? origins[s + 1] : origin;
-            }
-            uint shift = place.shift.row * stride + chunk * CHUNK * type_size(type);
-            fetched[side][i] = load_aligned_chunk(advance(origin, shift, 1),
-                                                  place.own.row * (stride / 16), own, type);
-        }
+// A whole step: addresses that all share, and 32-bit offsets. `origins` are where the step would
+// start if all of it were spaced like that stretch.
+Address locate_in_whole(uint side, uint piece, Place place, Address origins[STRETCHES],
+                        uint stride) {
+    Address origin = origins[0];
+    UNROLLED (s, STRETCHES - 1) {
+        bool is_past = place.shift.row + place.own.row >= (s + 1) * STRETCH_ROWS;
+        origin = is_past ? origins[s + 1] : origin;
     }
+    uint size = CHUNK * type_size(ON(side, STREAMED_TYPE));
+    uint own = place.own.row * stride + place.own.chunk * size;
+    uint shift = place.shift.row * stride + (chunk_of(side, piece, place) - place.own.chunk) * size;
+    return advance(origin, own + shift, 1);
 }
 
-// Rows outside `valid` read as zero: they may hold NaN, which no zero weight could cancel.
-void fetch_by_row(uint side, uint piece, Tokens tokens, uint first, Range valid) {
-    // All the page lookups are in flight before the first row waits for one.
-    Address rows[LOADS];
-    UNROLLED (i, LOADS) {
-        Place place = place_of(side, i);
-        uint token = first + place.shift.row + place.own.row;
-        uint nearest = clamp(token, valid.begin, valid.end - 1);
-        Address row = token_address(tokens, nearest);
-        rows[i] = place.exists && token == nearest ? row : NOWHERE;
-    }
-    UNROLLED (i, LOADS) {
-        Place place = place_of(side, i);
-        uint chunk = piece * ON(side, PIECE_CHUNKS) + place.shift.chunk + place.own.chunk;
-        fetched[side][i] =
-            load_chunk(rows[i], chunk, ON(side, WIDTH), ON(side, STREAMED_TYPE), ALIGNED);
-    }
+// Rows outside `valid` are NOWHERE: they may hold NaN, which no zero weight could cancel.
+Address locate_row(Place place, Tokens tokens, uint first, Range valid) {
+    uint token = first + place.shift.row + place.own.row;
+    uint nearest = clamp(token, valid.begin, valid.end - 1);
+    Address row = token_address(tokens, nearest);
+    return place.exists && token == nearest ? row : NOWHERE;
 }
 
-// `valid` is not empty, but the step from `first` on may lie wholly outside it.
-void fetch(uint side, uint piece, Stream stream, uint first, Range valid) {
-    Tokens tokens = stream.tokens;
-    bool whole = ALIGNED && covers(valid, first, STEP);
-    Address origins[STRETCHES];
+// False if the step is not whole.
+bool find_origins(Tokens tokens, uint first, Range valid, out Address origins[STRETCHES]) {
+    bool whole = covers(valid, first, STEP);
     if (PAGE_SIZE == 0) {
         origins[0] = token_address(tokens, first);
     } else if (whole) {
@@ -138,10 +116,48 @@ void fetch(uint side, uint piece, Stream stream, uint first, Range valid) {
             origins[s] = retreat(start, s * STRETCH_ROWS * tokens.stride.x);
         }
     }
-    if (whole) {
-        fetch_whole(side, piece, origins, tokens.stride.x);
+    return whole;
+}
+
+void fetch_aligned(uint side, uint piece, Tokens tokens, uint first, Range valid) {
+    uint type = ON(side, STREAMED_TYPE), row_chunks = ON(side, WIDTH) / CHUNK;
+    Address origins[STRETCHES], chunks[LOADS];
+    if (find_origins(tokens, first, valid, origins)) {
+        UNROLLED (i, LOADS)
+            chunks[i] = locate_in_whole(side, piece, place_of(side, i), origins, tokens.stride.x);
     } else {
-        fetch_by_row(side, piece, tokens, first, valid);
+        UNROLLED (i, LOADS) {
+            Place place = place_of(side, i);
+            Address row = locate_row(place, tokens, first, valid);
+            Address chunk = advance(row, chunk_of(side, piece, place), CHUNK * type_size(type));
+            chunks[i] = row == NOWHERE ? ZEROS : chunk;
+        }
+    }
+    bool is_padded = (piece + 1) * ON(side, PIECE_CHUNKS) > row_chunks;
+    UNROLLED (i, LOADS) {
+        bool is_padding = is_padded && chunk_of(side, piece, place_of(side, i)) >= row_chunks;
+        fetched[side][i] = ZERO_CHUNK;
+        if (i < ON(side, LOADS))
+            fetched[side][i] = load_aligned_chunk(is_padding ? ZEROS : chunks[i], 0, type);
+    }
+}
+
+void fetch_unaligned(uint side, uint piece, Tokens tokens, uint first, Range valid) {
+    // All the page lookups are in flight before the first row waits for one.
+    Address rows[LOADS];
+    UNROLLED (i, LOADS) rows[i] = locate_row(place_of(side, i), tokens, first, valid);
+    UNROLLED (i, LOADS) {
+        fetched[side][i] = load_chunk(rows[i], chunk_of(side, piece, place_of(side, i)),
+                                      ON(side, WIDTH), ON(side, STREAMED_TYPE), false);
+    }
+}
+
+// `valid` is not empty, but the step from `first` on may lie wholly outside it.
+void fetch(uint side, uint piece, Stream stream, uint first, Range valid) {
+    if (ALIGNED) {
+        fetch_aligned(side, piece, stream.tokens, first, valid);
+    } else {
+        fetch_unaligned(side, piece, stream.tokens, first, valid);
     }
 }
 
@@ -169,22 +185,12 @@ void commit_transposed(uint at, Place place, uvec4 even_row, uvec4 odd_row) {
     }
 }
 
-// Sums over padding are never stored, so only dot products need it to be zero.
-Chunk without_padding(uint side, uint piece, Place place, Chunk chunk) {
-    if (!ALIGNED || !ON(side, DOTS) || !is_padded(side, piece)) return chunk;
-    uint index = piece * ON(side, PIECE_CHUNKS) + place.shift.chunk + place.own.chunk;
-    uint keep = index < ON(side, WIDTH) / CHUNK ? ~0u : 0;
-    return Chunk(chunk.low & keep, chunk.high & keep);
-}
-
-// Writes the piece that was last fetched into buffer `which`, in each form that the side's products
-// read.
-void commit(uint side, uint piece, Stream stream, uint which) {
+// Writes what was last fetched into buffer `which`, in each form that the side's products read.
+void commit(uint side, Stream stream, uint which) {
     uvec4 previous = uvec4(0);
     UNROLLED (i, LOADS) {
         Place place = place_of(side, i);
-        Chunk chunk = without_padding(side, piece, place, fetched[side][i]);
-        chunk = as_operand(chunk, ON(side, STREAMED_TYPE), stream.scale);
+        Chunk chunk = as_operand(fetched[side][i], ON(side, STREAMED_TYPE), stream.scale);
         if (SCALED) {
             if (side == QK) committed_witness = witness_pairs(committed_witness, chunk.low);
         }

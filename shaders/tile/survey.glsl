@@ -10,9 +10,10 @@ uvec3 max_over_teams(uvec3 values) {
     barrier();
     if (team_lane() == 0) pool[team_index()].xyz = values;
     barrier();
-    ROLLED (team, GROUPS * SLICES) values = max(values, pool[team].xyz);
+    uvec3 largest = uvec3(0); // Not `values`: compilers can then see that all lanes agree.
+    ROLLED (team, GROUPS * SLICES) largest = max(largest, pool[team].xyz);
     barrier();
-    return values;
+    return largest;
 }
 
 uvec3 workgroup_max(uvec3 values) {

@@ -3,7 +3,7 @@
 
 // clang-format off
 static const vka__tuning_row rows[] = {
-    {MATRIX, DECODE_16, 64, {1, 1, 2, 64, 0, 1, 2, 0}},
+    {MATRIX, DECODE_16, 64, {1, 1, 1, 32, 0, 1, 2, 0}},
     {MATRIX, DECODE_16, 128, {1, 1, 2, 32, 0, 1, 2, 0}},
     {MATRIX, DECODE_16, 256, {1, 1, 4, 32, 0, 1, 2, 0}},
     {MATRIX, DECODE_16, 512, {1, 1, 4, 16, 0, 1, 2, 0}},
@@ -11,6 +11,7 @@ static const vka__tuning_row rows[] = {
     {MATRIX, DECODE_64, 128, {4, 1, 1, 64, 0, 1, 2, 0}},
     {MATRIX, FORWARD_SMALL, 128, {4, 1, 1, 48, 0, 1, 2, 0}},
     {MATRIX, FORWARD_SMALL, 256, {4, 1, 1, 32, 0, 1, 1, 0}},
+    {MATRIX, FORWARD, 32, {4, 2, 1, 96, 0, 1, 1, 0}},
     {MATRIX, FORWARD, 64, {4, 2, 1, 64, 0, 1, 1, 0}},
     {MATRIX, FORWARD, 80, {4, 2, 1, 48, 0, 1, 1, 0}},
     {MATRIX, FORWARD, 96, {4, 2, 1, 32, 0, 1, 1, 0}},
@@ -19,6 +20,7 @@ static const vka__tuning_row rows[] = {
     {MATRIX, FORWARD, 384, {4, 1, 2, 16, 0, 1, 2, 0}},
     {MATRIX, FORWARD, 512, {4, 1, 2, 16, 0, 1, 1, 0}},
     {MATRIX, FORWARD, 1024, {2, 1, 4, 16, 0, 2, 1, 0}},
+    {MATRIX, BACKWARD_Q, 48, {4, 2, 1, 128, 32, 1, 1, 0}},
     {MATRIX, BACKWARD_Q, 64, {4, 2, 1, 64, 16, 1, 1, 0}},
     {MATRIX, BACKWARD_Q, 80, {4, 2, 1, 64, 16, 1, 0, 0}},
     {MATRIX, BACKWARD_Q, 128, {8, 1, 1, 64, 32, 1, 1, 0}},
@@ -27,8 +29,10 @@ static const vka__tuning_row rows[] = {
     {MATRIX, BACKWARD_Q, 384, {4, 1, 2, 16, 0, 1, 0, 0}},
     {MATRIX, BACKWARD_Q, 512, {1, 1, 4, 16, 0, 1, 1, 0}},
     {MATRIX, BACKWARD_Q, 1024, {1, 1, 8, 16, 0, 4, 0, 0}},
+    {MATRIX, BACKWARD_KV, 48, {4, 2, 1, 128, 32, 1, 0, 0}},
     {MATRIX, BACKWARD_KV, 64, {4, 2, 1, 128, 16, 1, 0, 0}},
     {MATRIX, BACKWARD_KV, 80, {8, 1, 1, 128, 32, 1, 0, 0}},
+    {MATRIX, BACKWARD_KV, 96, {8, 1, 1, 96, 32, 1, 0, 0}},
     {MATRIX, BACKWARD_KV, 128, {8, 1, 1, 64, 16, 1, 0, 0}},
     {MATRIX, BACKWARD_KV, 192, {8, 1, 1, 48, 16, 1, 0, 1}},
     {MATRIX, BACKWARD_KV, 256, {2, 1, 2, 32, 16, 1, 0, 0}},

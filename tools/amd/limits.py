@@ -31,6 +31,7 @@ class Pipeline(NamedTuple):
     vector: int
     shared: int
     short_loads: int  # Of two bytes, from shared memory.
+    stalls: int  # Waits for rows that have only just been asked for.
     truncations: int  # In the whole kernel.
     scratch_bytes: int
     wave: int
@@ -63,11 +64,10 @@ def broken_limits(p: Pipeline, asked_path: str) -> Iterator[str]:
         yield f"uses {p.lds_bytes} bytes of shared memory"
     if on_matrices and p.short_loads:
         yield f"has {p.short_loads} two-byte shared loads in its main loop"
-    if (
-        p.gpu in ("navi31", "gfx1201")
-        and on_matrices
-        and p.kernel.startswith("forward")
-        and p.head_dim <= 128
-        and p.subgroups < LEAST_SUBGROUPS
-    ):
+    if p.gpu not in ("navi31", "gfx1201") or not on_matrices or p.head_dim > 128:
+        return
+    if p.kernel.startswith("forward") and p.subgroups < LEAST_SUBGROUPS:
         yield f"fits only {p.subgroups} subgroups on a SIMD"
+    # Loads return in order, so a step that reads a bias has to wait for all of them.
+    if p.stalls and p.tiles.split()[6] != "0" and "bias" not in p.variant:
+        yield "waits for prefetched rows before it has run a product"

@@ -16,6 +16,7 @@ KINDS = {
     "barriers": re.compile(r"s_barrier(_signal)?$"),
     "vector": re.compile(r"v_|\(invalid"),
 }
+FULL_WAIT = re.compile(r"vmcnt\(0\)|s_wait_loadcnt 0x0")
 WORK = ("wmma", "short_loads", "staged", "shared", "fetches", "barriers")
 
 
@@ -27,6 +28,17 @@ class Block:
     branch: str = ""
     label: str = ""  # Where the branch goes.
     target: int = -1
+    is_fetching: bool = False  # Rows are on their way, and no product has run since.
+
+
+def follow_fetches(block: Block, line: str) -> None:
+    if "global_load_b128" in line:
+        block.is_fetching = True
+    elif "v_wmma" in line:
+        block.is_fetching = False
+    elif block.is_fetching and FULL_WAIT.search(line):
+        block.counts["stalls"] += 1
+        block.is_fetching = False
 
 
 def read_blocks(assembly: str) -> list[Block]:
@@ -44,6 +56,7 @@ def read_blocks(assembly: str) -> list[Block]:
         else:
             kind = next((k for k, pattern in KINDS.items() if pattern.match(words[0])), "scalar")
             blocks[-1].counts[kind] += 1
+            follow_fetches(blocks[-1], line)
     for block in blocks:
         block.target = labels.get(block.label, -1)
     return blocks

@@ -115,7 +115,7 @@ void stage_piece(uint piece, bvec2 sides, Walk walk, uint first) {
     if (PREFETCH == 0) fetch_piece(piece, sides, walk, first);
     barrier();
     UNROLLED (side, SIDES)
-        if (sides[side]) commit(side, piece, streams[side], side);
+        if (sides[side]) commit(side, streams[side], side);
     if (HOLDS_KEYS && piece == 0) {
         UNROLLED (i, STATISTICS_LOADS) {
             uint row = i * THREADS + gl_LocalInvocationIndex;
