@@ -73,7 +73,8 @@
     X(58, bool, CONVERSION_ROUNDS, conversion_rounds, false) /* To the operands' type. */    \
     X(59, bool, LOCKSTEP,          lockstep,          false) /* A subgroup's lanes never part. */ \
     X(60, bool, SWIZZLED,          swizzled,          false) /* See tile/geometry.glsl. */ \
-    X(61, bool, JOINS_COPY,        joins_copy,        false) /* See add_rescaled_sums. */
+    X(61, bool, JOINS_COPY,        joins_copy,        false) /* See add_rescaled_sums. */ \
+    X(62, bool, DELAYS_LOADS,      delays_loads,      false) /* See fetch_aligned. */
 // clang-format on
 
 #ifdef GL_core_profile

@@ -72,12 +72,18 @@ void look_up_pages(Tokens tokens, uint first, Range valid) {
     }
 }
 
-// Aligned chunks are loaded outside any branch, and one that is not there is read from here. Where
-// the ways of a branch meet, compilers move what was loaded, and so wait for it at once.
+// An aligned chunk that is not there is read from here, so that no load is conditional.
 #define ZEROS launch.parameters
 
+bool is_padded(uint side, uint piece) {
+    return (piece + 1) * ON(side, PIECE_CHUNKS) > ON(side, WIDTH) / CHUNK;
+}
+
+// Sums over padding are never stored, so without dot products it may repeat the row's last chunk.
 uint chunk_of(uint side, uint piece, Place place) {
-    return piece * ON(side, PIECE_CHUNKS) + place.shift.chunk + place.own.chunk;
+    uint chunk = piece * ON(side, PIECE_CHUNKS) + place.shift.chunk + place.own.chunk;
+    bool repeats = !ON(side, DOTS) && is_padded(side, piece);
+    return repeats ? min(chunk, (ON(side, WIDTH) - 1) / CHUNK) : chunk;
 }
 
 // A whole step: addresses that all share, and 32-bit offsets. `origins` are where the step would
@@ -119,27 +125,35 @@ bool find_origins(Tokens tokens, uint first, Range valid, out Address origins[ST
     return whole;
 }
 
+void load_chunks(uint side, uint piece, Address chunks[LOADS]) {
+    UNROLLED (i, LOADS) {
+        bool is_padding = ON(side, DOTS) && is_padded(side, piece) &&
+                          chunk_of(side, piece, place_of(side, i)) >= ON(side, WIDTH) / CHUNK;
+        Address address = is_padding ? ZEROS : chunks[i];
+        fetched[side][i] = ZERO_CHUNK;
+        if (i < ON(side, LOADS))
+            fetched[side][i] = load_aligned_chunk(address, 0, ON(side, STREAMED_TYPE));
+    }
+}
+
+// Where the ways of a branch meet, RADV moves what was loaded, and so waits for it at once. The
+// loads therefore follow the branch, unless the compiler DELAYS_LOADS that stand beside a product.
 void fetch_aligned(uint side, uint piece, Tokens tokens, uint first, Range valid) {
-    uint type = ON(side, STREAMED_TYPE), row_chunks = ON(side, WIDTH) / CHUNK;
     Address origins[STRETCHES], chunks[LOADS];
     if (find_origins(tokens, first, valid, origins)) {
         UNROLLED (i, LOADS)
             chunks[i] = locate_in_whole(side, piece, place_of(side, i), origins, tokens.stride.x);
+        if (DELAYS_LOADS) load_chunks(side, piece, chunks);
     } else {
+        uint size = CHUNK * type_size(ON(side, STREAMED_TYPE));
         UNROLLED (i, LOADS) {
             Place place = place_of(side, i);
             Address row = locate_row(place, tokens, first, valid);
-            Address chunk = advance(row, chunk_of(side, piece, place), CHUNK * type_size(type));
-            chunks[i] = row == NOWHERE ? ZEROS : chunk;
+            chunks[i] = row == NOWHERE ? ZEROS : advance(row, chunk_of(side, piece, place), size);
         }
+        if (DELAYS_LOADS) load_chunks(side, piece, chunks);
     }
-    bool is_padded = (piece + 1) * ON(side, PIECE_CHUNKS) > row_chunks;
-    UNROLLED (i, LOADS) {
-        bool is_padding = is_padded && chunk_of(side, piece, place_of(side, i)) >= row_chunks;
-        fetched[side][i] = ZERO_CHUNK;
-        if (i < ON(side, LOADS))
-            fetched[side][i] = load_aligned_chunk(is_padding ? ZEROS : chunks[i], 0, type);
-    }
+    if (!DELAYS_LOADS) load_chunks(side, piece, chunks);
 }
 
 void fetch_unaligned(uint side, uint piece, Tokens tokens, uint first, Range valid) {

@@ -49,7 +49,7 @@ static void set_back_end(const vka__target *target, const vka__matrices *matrice
     c->fragment_rows = target->fragment_rows;
     c->fragment = target->fragment;
     c->conversion_rounds = matrices->rounds;
-    c->joins_copy = target->architecture == VKA_ARCH_NVIDIA;
+    c->joins_copy = c->delays_loads = target->architecture == VKA_ARCH_NVIDIA;
     c->lockstep = target->abilities.is_cpu;
     c->transposed = target->abilities.vendor_id == VKA_VENDOR_AMD;
     if (matrices->path == VKA_PATH_MATRIX_SHARED) return;
