@@ -4,8 +4,9 @@
 #include "base/arithmetic.h"
 #include "runtime/elements.h"
 #include "runtime/state.h"
+#include "vk/spirv.h"
 
-extern const uint32_t vka__spirv_multiply[], vka__spirv_read_memory[];
+extern const uint16_t vka__spirv_multiply[], vka__spirv_read_memory[];
 extern const size_t vka__spirv_multiply_size, vka__spirv_read_memory_size;
 
 enum { WORKGROUP_SIZE = 256, UNROLL = 8, PATTERN_SIZE = 4 << 20, DISPATCHES = 4 };
@@ -16,7 +17,7 @@ typedef struct arguments {
 } arguments;
 
 typedef struct kernel {
-    const uint32_t *code;
+    const uint16_t *code;
     size_t code_size;
     uint32_t constants[3];
     arguments values;
@@ -28,9 +29,12 @@ typedef struct kernel {
     REQUIRE(vka__driver_status, VK(gpu, name)((gpu)->device, __VA_ARGS__), "vk" #name)
 
 static VkPipeline compile(const vka__gpu *gpu, const kernel *work, VkPipelineLayout layout) {
+    const vka__spirv module = {malloc(work->code_size), work->code_size / sizeof(uint32_t)};
+    if (!module.words) exit(EXIT_FAILURE);
+    vka__spirv_unpack(work->code, module);
     const VkShaderModuleCreateInfo code = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                            .codeSize = work->code_size,
-                                           .pCode = work->code};
+                                           .pCode = module.words};
     const VkSpecializationMapEntry entries[] = {{0, 0, 4}, {1, 4, 4}, {2, 8, 4}};
     const VkSpecializationInfo constants = {3, entries, sizeof work->constants, work->constants};
     VkComputePipelineCreateInfo info = {
@@ -44,6 +48,7 @@ static VkPipeline compile(const vka__gpu *gpu, const kernel *work, VkPipelineLay
     REQUIRE_VK(gpu, CreateShaderModule, &code, NULL, &info.stage.module);
     REQUIRE_VK(gpu, CreateComputePipelines, VK_NULL_HANDLE, 1, &info, NULL, &pipeline);
     VK(gpu, DestroyShaderModule)(gpu->device, info.stage.module, NULL);
+    free(module.words);
     return pipeline;
 }
 

@@ -44,8 +44,8 @@ endif()
 
 # vka_add_shader(NAME name SOURCE file [DEFINES A=1 B...] [INCLUDES folder...] [TARGET target])
 #
-# Compiles and validates a shader, and links it into the library as `vka__spirv_<name>[]`, of
-# `vka__spirv_<name>_size` bytes. INCLUDES are searched before shaders/.
+# Compiles and validates a shader, and links it into the library as `vka__spirv_<name>[]`, which
+# unpacks to `vka__spirv_<name>_size` bytes. INCLUDES are searched before shaders/.
 #
 # With TARGET, it goes into that executable or static library instead. An executable that links the
 # static library thereby replaces the library's shader of the same name.
@@ -70,16 +70,13 @@ function(vka_add_shader)
 
     set(stem ${CMAKE_CURRENT_BINARY_DIR}/${object})
     set(embed ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/EmbedSpirv.cmake)
-    # Drivers optimise once the specialisation constants are known, so spirv-opt only makes the
-    # module smaller. It must leave loops in the shape that src/vk/unroll.c expects.
+    # Drivers optimise once the specialisation constants are known, so spirv-opt only drops names.
     add_custom_command(
         OUTPUT ${stem}.c
         BYPRODUCTS ${stem}.spv ${stem}.named.spv
         COMMAND ${VKATTN_GLSLC} --target-env=vulkan1.2 -fshader-stage=compute -O0 ${flags}
                 -MD -MF ${stem}.d -MT ${stem}.c ${arg_SOURCE} -o ${stem}.named.spv
         COMMAND ${VKATTN_SPIRV_OPT} --target-env=vulkan1.2 --skip-validation --strip-debug
-                --eliminate-local-single-block --eliminate-local-single-store
-                --eliminate-dead-code-aggressive
                 ${stem}.named.spv -o ${stem}.spv
         COMMAND ${VKATTN_SPIRV_VAL} --target-env vulkan1.2 ${stem}.spv
         COMMAND ${CMAKE_COMMAND} -D NAME=${arg_NAME} -D INPUT=${stem}.spv -D OUTPUT=${stem}.c

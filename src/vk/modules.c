@@ -13,7 +13,7 @@
     X(name##_rows_f16) X(name##_rows_bf16) X(name##_columns_f16) X(name##_columns_bf16)
 
 #define DECLARE(name)                                                                              \
-    extern const uint32_t vka__spirv_##name[];                                                     \
+    extern const uint16_t vka__spirv_##name[];                                                     \
     extern const size_t vka__spirv_##name##_size;
 #define DECLARE_SMALL(upper, lower) DECLARE(lower)
 VKA_SMALL_SHADERS(DECLARE_SMALL)
@@ -26,8 +26,8 @@ DECLARE(probe_bf16)
 
 typedef struct spirv {
     const char *name;
-    const uint32_t *words;
-    const size_t *size;
+    const uint16_t *packed;
+    const size_t *size; /* Unpacked. */
 } spirv;
 
 #define ROW(name) {#name, vka__spirv_##name, &vka__spirv_##name##_size},
@@ -77,25 +77,26 @@ static bool is_unsupported(const uint32_t *instruction, uint32_t float_controls)
     return false;
 }
 
-/* Returns the number of words that remain. */
-static size_t copy_supported(const spirv *source, uint32_t float_controls, uint32_t *words) {
-    size_t kept = 0, length = SPV_HEADER_WORDS;
-    for (size_t at = 0; at < *source->size / sizeof *words; at += length) {
-        const uint32_t *instruction = source->words + at;
-        if (at != 0) length = vka__word_count(instruction);
-        if (at != 0 && is_unsupported(instruction, float_controls)) continue;
-        memcpy(words + kept, instruction, length * sizeof *words);
+static void remove_unsupported(vka__spirv *module, uint32_t float_controls) {
+    size_t kept = SPV_HEADER_WORDS, length = 0;
+    for (size_t at = kept; at < module->count; at += length) {
+        const uint32_t *instruction = module->words + at;
+        length = vka__word_count(instruction);
+        if (is_unsupported(instruction, float_controls)) continue;
+        memmove(module->words + kept, instruction, length * sizeof *instruction);
         kept += length;
     }
-    return kept;
+    module->count = kept;
 }
 
 vka_status vka__module_words(const vka__allocator *allocator, const vka__program *program,
                              vka__compiler compiler, vka__spirv *module, vka_error *error) {
     const spirv *source = spirv_of(program);
-    vka__spirv copy = {.words = vka__allocate(allocator, 1, *source->size, error)};
+    vka__spirv copy = {vka__allocate(allocator, 1, *source->size, error),
+                       *source->size / sizeof *copy.words};
     if (!copy.words) return VKA_ERROR_OUT_OF_HOST_MEMORY;
-    copy.count = copy_supported(source, compiler.float_controls, copy.words);
+    vka__spirv_unpack(source->packed, copy);
+    remove_unsupported(&copy, compiler.float_controls);
     *module = copy;
     if (!compiler.needs_unrolling) return VKA_OK;
     const vka_status status = vka__unroll(allocator, copy, &program->constants, module, error);

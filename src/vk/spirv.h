@@ -55,6 +55,18 @@ enum {
 
 enum { SPV_DECORATION_SPEC_ID = 1, SPV_DECORATION_NO_CONTRACTION = 42, SPV_LOOP_UNROLL = 1 };
 
+/* Most words are small, so modules are embedded in 16-bit halves: a word below VKA_LONG_WORD in
+ * one, and any other as that mark, its high half and its low half. */
+enum { VKA_LONG_WORD = 0x8000 };
+
+static inline void vka__spirv_unpack(const uint16_t *halves, vka__spirv module) {
+    for (size_t i = 0; i < module.count; i++) {
+        const bool is_long = halves[0] == VKA_LONG_WORD;
+        module.words[i] = is_long ? (uint32_t)halves[1] << 16 | halves[2] : halves[0];
+        halves += is_long ? 3 : 1;
+    }
+}
+
 static inline uint32_t vka__opcode(const uint32_t *instruction) {
     return instruction[0] & 0xffff;
 }
