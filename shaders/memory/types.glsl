@@ -13,17 +13,23 @@ vec2 widen_pair(uint bits, uint type) {
     return uintBitsToFloat(uvec2(bits << 16, bits & 0xffff0000u));
 }
 
-// The bits above the `dropped` low ones, rounded.
-uvec4 shift_rounding(uvec4 bits, uint dropped) {
-    return (bits + ((1u << (dropped - 1)) - 1) + ((bits >> dropped) & 1)) >> dropped;
+// Rounds to nearest even, leaving the `dropped` low bits to be cut off.
+uvec4 rounded_above(uvec4 bits, uint dropped) {
+    return bits + ((1u << (dropped - 1)) - 1) + ((bits >> dropped) & 1);
+}
+
+// In the high halves. The limits keep a NaN of either sign from carrying over into a number.
+uvec4 round_to_bf16(vec4 values) {
+    uvec4 bits = min(uvec4(min(floatBitsToInt(values), 0x7fc00000)), 0xffc00000u);
+    return rounded_above(bits, 16);
 }
 
 // By hand, since packHalf2x16 may truncate, and does on AMD.
 uvec4 narrow(vec4 values, uint type) {
+    if (type == BF16) return round_to_bf16(values) >> 16;
     uvec4 bits = floatBitsToUint(values), magnitude = bits & 0x7fffffffu;
     bvec4 is_nan = greaterThan(magnitude, uvec4(0x7f800000u));
-    if (type == BF16) return mix(shift_rounding(bits, 16), uvec4(0x7fc0u), is_nan);
-    uvec4 normal = min(shift_rounding(magnitude, 13) - ((127 - 15) << 10), 0x7c00u);
+    uvec4 normal = min((rounded_above(magnitude, 13) >> 13) - ((127 - 15) << 10), 0x7c00u);
     // The last place of 0.5 is fp16's smallest denormal, so the addition does the rounding.
     uvec4 denormal = floatBitsToUint(abs(values) + 0.5) - floatBitsToUint(0.5);
     magnitude = mix(normal, denormal, lessThan(magnitude, uvec4((127 - 14) << 23)));
@@ -60,7 +66,8 @@ uvec4 narrow_pairs(vec4 evens, vec4 odds, uint type) {
 #define PAIR(i) bits_of_pair(OperandPair(vec2(evens.i, odds.i)))
     if (type == MATRIX_TYPE && CONVERSION_ROUNDS) return uvec4(PAIR(x), PAIR(y), PAIR(z), PAIR(w));
 #endif
-    return narrow(evens, type) | narrow(odds, type) << 16;
+    if (type == BF16) return round_to_bf16(evens) >> 16 | round_to_bf16(odds) & 0xffff0000u;
+    return narrow(evens, F16) | narrow(odds, F16) << 16;
 }
 
 // Folds fp16 pairs into a witness, which stays finite unless one of them is not: its terms are too
