@@ -83,11 +83,14 @@ CONFORMANCE_TEST(full, Weights, ManySmallOnesBesideALargeOne) {
                                  .edit = edit});
 }
 
-CONFORMANCE_TEST(full, NotANumber, StaysInItsOwnQuery) {
+void check_nan_in_one_query(Harness &harness, vka_type type) {
     for (const int64_t q_len : {3, 70}) {
         for (const uint32_t key_splits : {1U, 3U}) {
-            Case c = resolve(
-                {.q_len = q_len, .k_len = 300, .key_splits = key_splits, .backward = false});
+            Case c = resolve({.q_len = q_len,
+                              .k_len = 300,
+                              .type = type,
+                              .key_splits = key_splits,
+                              .backward = false});
             const auto clean = harness.check(c);
             c.edit = [](Inputs &in) { in.q.row(0, 1, 2)[7] = not_a_number; };
             c.nonsense = true;
@@ -99,6 +102,11 @@ CONFORMANCE_TEST(full, NotANumber, StaysInItsOwnQuery) {
             EXPECT_TRUE(poisoned->outputs.o == clean->outputs.o) << describe(c);
         }
     }
+}
+
+CONFORMANCE_TEST(full, NotANumber, StaysInItsOwnQuery) {
+    check_nan_in_one_query(harness, f16);
+    harness.on_both_bf16_routes([&] { check_nan_in_one_query(harness, bf16); });
 }
 
 } // namespace
