@@ -107,6 +107,8 @@ CONFORMANCE_TEST(core, Workarounds, Bf16GradientsWithoutRanging) {
         [](Inputs &in) { in.v.row(0, 0, 40)[5] = 0x1p20; },
         [](Inputs &in) { in.d_o.fill_token(0, 7, 0x1p20); },
         [](Inputs &in) {
+            in.q.multiply(0x1p-4);
+            in.d_lse.fill(0);
             in.d_o.fill(1.75);
             for (int64_t key = 0; key < in.v.shape()[2]; key++)
                 in.v.fill_token(0, key, key % 2 == 0 ? 1.75 : -1.75);
