@@ -40,9 +40,12 @@ vka_status create_context(void * /*user*/, const vka_context_desc *desc, vka_con
     vka_context &changed = **created;
     changed.pipelines.compiler.needs_unrolling = true;
     changed.target.architecture = VKA_ARCH_NVIDIA;
-    // Lavapipe keeps denormals without promising to.
-    if (changed.target.abilities.is_cpu)
+    if (changed.target.abilities.is_cpu) {
+        // Lavapipe keeps denormals without promising to. Its own conversion of a weight never
+        // overflows on the way into a product, so they are rounded by hand.
         changed.target.abilities.float_controls |= VKA_PRESERVES_F16_DENORMALS;
+        changed.target.f16.rounds = false;
+    }
     driver_create_module = std::exchange(changed.device.CreateShaderModule, create_module);
     context = &changed;
     return VKA_OK;
