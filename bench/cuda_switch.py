@@ -1,7 +1,7 @@
 """Measures what NVIDIA's GPU takes to pass from one context to another and back.
 
-Two CUDA contexts launch empty kernels in turn, each waiting on the GPU for the other's. No Vulkan is
-involved, so this is the least that a call through vkattn.torch can cost on CUDA tensors.
+Two CUDA contexts launch empty kernels in turn, each waiting on the GPU for the other's. No Vulkan
+is involved, so this is the least that a call through vkattn.torch can cost on CUDA tensors.
 """
 
 import ctypes

@@ -51,9 +51,8 @@ VKA_ABI_STRUCT(vka__launch) {
     vka__u32 heads;
     vka__u32 tiles;
     vka__u32 splits;
-    vka__u32 section; /* Planes whose workgroups are interleaved. */
-    vka__u32
-        first_row; /* Where tile 0 starts among the held rows, if earlier ones are not split. */
+    vka__u32 section;   /* Planes whose workgroups are interleaved. */
+    vka__u32 first_row; /* Of tile 0. Earlier held rows are in tiles that are not split. */
 
     /* How a small kernel divides its work; each says what it reads. */
     vka__u32 subject;
