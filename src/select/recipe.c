@@ -162,7 +162,7 @@ static void need_forward(vka__recipe *recipe) {
     const vka__kernel last =
         vka__recipe_forward_kernel(recipe, problem->max_batch, problem->max_q_len);
     for (int kernel = first; kernel <= (int)last; kernel++) need_job(recipe, kernel);
-    recipe->is_needed[VKA_SHADER_COMBINE] = problem->key_splits != 1;
+    recipe->is_needed[VKA_SHADER_COMBINE] = vka__splits_most_part_rows(recipe, first, 1) != 0;
 }
 
 static void need_backward(vka__recipe *recipe) {

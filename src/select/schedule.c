@@ -65,6 +65,10 @@ static void set_tile(vka__launch *launch, uint32_t subject, int64_t rows, int64_
     launch->tile_columns = (uint32_t)columns;
 }
 
+static int64_t wider_head(const builder *b) {
+    return vka__max(b->recipe->problem.head_size, b->recipe->problem.v_head_size);
+}
+
 static grid over_queries(const builder *b, int64_t rows_each) {
     return (grid){b->extents.query_entries, b->recipe->problem.q_heads,
                   vka__ceil_div(b->extents.query_tokens, rows_each), 1};
@@ -78,15 +82,14 @@ static grid over_keys(const builder *b, int64_t rows_each) {
 /* ---- The small kernels ---- */
 
 static void add_append(builder *b, uint32_t subject, int64_t heads, int64_t tokens) {
-    const double cost =
-        traffic(2, vka__max(b->recipe->problem.head_size, b->recipe->problem.v_head_size));
+    const double cost = traffic(2, wider_head(b));
     add_stage(b, VKA_SHADER_APPEND, PHASE_APPEND, (grid){b->call->batch, heads, tokens, 1}, cost)
         ->subject = subject;
 }
 
 /* Of K and V, or of Q and dO. */
 static void add_magnitudes(builder *b, uint32_t subject, int64_t heads, int64_t tokens) {
-    const int64_t width = vka__max(b->recipe->problem.head_size, b->recipe->problem.v_head_size);
+    const int64_t width = wider_head(b);
     const int64_t columns = row_threads(width);
     const int64_t rows = VKA_SMALL_THREADS / columns * VKA_MAGNITUDE_LOADS;
     const grid size = {b->call->batch, heads, vka__ceil_div(tokens, rows), 2};
@@ -149,7 +152,7 @@ static void add_combine(builder *b, int64_t parts, uint32_t first_row) {
 }
 
 static void add_sum_of_parts(builder *b, uint32_t parts) {
-    const int64_t width = vka__max(b->recipe->problem.head_size, b->recipe->problem.v_head_size);
+    const int64_t width = wider_head(b);
     const int64_t columns = row_threads(width), rows = VKA_SMALL_THREADS / columns;
     grid size = over_keys(b, rows);
     size.splits = 2;
@@ -236,7 +239,7 @@ static void add_forward(builder *b) {
     vka__schedule *schedule = b->schedule;
     const vka__kernel kernel = vka__recipe_forward_kernel(b->recipe, call->batch, call->q_len);
     const vka__splits splits = vka__splits_forward(
-        b->recipe, call, kernel, streamed_tokens(b, vka__recipe_job(b->recipe, kernel)));
+        b->recipe, &b->extents, kernel, streamed_tokens(b, vka__recipe_job(b->recipe, kernel)));
     schedule->kernel = kernel;
     schedule->splits = splits;
     if (call->batch > 0 && call->q_len > 0) {
@@ -260,7 +263,8 @@ static void add_backward(builder *b) {
     schedule->kernel = call->d_k.address != 0 ? VKA_KERNEL_BACKWARD_KV : VKA_KERNEL_BACKWARD_Q;
     if (call->d_k.address != 0) {
         const vka__program *program = vka__recipe_job(b->recipe, VKA_KERNEL_BACKWARD_KV);
-        schedule->splits = vka__splits_backward(b->recipe, call, streamed_tokens(b, program));
+        schedule->splits =
+            vka__splits_backward(b->recipe, &b->extents, streamed_tokens(b, program));
     }
     const uint32_t splits = schedule->splits.count;
     schedule->workspace =

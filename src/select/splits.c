@@ -2,7 +2,6 @@
 
 #include "base/arithmetic.h"
 #include "select/geometry.h"
-#include "select/workspace.h"
 
 /* Times count the tokens that a workgroup would stream in them. */
 enum {
@@ -43,37 +42,36 @@ uint64_t vka__splits_most_part_rows(const vka__recipe *recipe, vka__kernel kerne
     return asked != 0 ? all : vka__min_u64(all, budget);
 }
 
-static bool is_triangular(const vka_problem *problem, const vka_call *call) {
+static bool is_triangular(const vka_problem *problem, const vka__extents *extents) {
     const bool is_causal = (problem->features & VKA_FEATURE_CAUSAL) || problem->has_window_right;
     return is_causal && !problem->has_window_left &&
-           (problem->alignment == VKA_ALIGN_TOP_LEFT || call->q_len > call->k_len / 4);
+           (problem->alignment == VKA_ALIGN_TOP_LEFT || extents->q_len > extents->k_len / 4);
 }
 
 /* Tiles of different lengths make no waves: the short ones fill in behind the long. */
-static bool runs_in_waves(const vka_problem *problem, const vka_call *call) {
+static bool runs_in_waves(const vka_problem *problem, const vka__extents *extents) {
     return !(problem->features & (VKA_FEATURE_PACKED_Q | VKA_FEATURE_Q_LENGTHS)) &&
-           !is_triangular(problem, call);
+           !is_triangular(problem, extents);
 }
 
-vka__splits vka__splits_forward(const vka__recipe *recipe, const vka_call *resolved,
+vka__splits vka__splits_forward(const vka__recipe *recipe, const vka__extents *extents,
                                 vka__kernel kernel, int64_t keys) {
     const vka_problem *problem = &recipe->problem;
-    const vka__extents extents = vka__extents_of(recipe, resolved);
-    const uint64_t rows = vka__query_rows(recipe, &extents);
+    const uint64_t rows = vka__query_rows(recipe, extents);
     vka__splits best = {.count = 1};
-    if (rows == 0 || resolved->batch == 0 || resolved->q_len == 0) return best;
+    if (rows == 0 || extents->batch == 0 || extents->q_len == 0) return best;
     if (problem->key_splits != 0) {
         return (vka__splits){problem->key_splits, 0,
                              vka__splits_most_part_rows(recipe, kernel, rows)};
     }
 
     const int64_t tile_rows = vka__tile_rows(vka__recipe_job(recipe, kernel));
-    const int64_t planes = resolved->batch * problem->kv_heads, wave = wave_size(recipe, kernel);
-    const int64_t tiles = vka__ceil_div(resolved->q_len * recipe->group, tile_rows);
+    const int64_t planes = extents->batch * problem->kv_heads, wave = wave_size(recipe, kernel);
+    const int64_t tiles = vka__ceil_div(extents->q_len * recipe->group, tile_rows);
     if (vka__saturating_mul((uint64_t)planes, (uint64_t)tiles) >= (uint64_t)(LEAST_GAIN * wave))
         return best;
     const int64_t full_waves = planes * tiles / wave, left = planes * tiles % wave;
-    if (left == 0 || (full_waves > 0 && !runs_in_waves(problem, resolved))) return best;
+    if (left == 0 || (full_waves > 0 && !runs_in_waves(problem, extents))) return best;
 
     /* Every plane splits the same tiles, so more are split than are left. */
     const int64_t whole_tiles = full_waves * wave / planes, first_row = whole_tiles * tile_rows;
@@ -106,17 +104,16 @@ uint64_t vka__splits_most_key_rows(const vka__recipe *recipe) {
     return vka__min_u64(rows, (uint64_t)wave_rows(recipe, VKA_KERNEL_BACKWARD_KV));
 }
 
-vka__splits vka__splits_backward(const vka__recipe *recipe, const vka_call *resolved,
+vka__splits vka__splits_backward(const vka__recipe *recipe, const vka__extents *extents,
                                  int64_t queries) {
     const vka__kernel kernel = VKA_KERNEL_BACKWARD_KV;
     const vka__program *program = vka__recipe_job(recipe, kernel);
-    const vka__extents extents = vka__extents_of(recipe, resolved);
     const vka__splits none = {.count = 1};
     const int64_t wave = wave_size(recipe, kernel), streamed = queries * recipe->group;
-    const uint64_t rows = vka__key_rows(recipe, &extents);
+    const uint64_t rows = vka__key_rows(recipe, extents);
     const uint64_t groups =
-        vka__saturating_mul((uint64_t)(resolved->batch * recipe->problem.kv_heads),
-                            (uint64_t)vka__ceil_div(resolved->k_len, vka__tile_rows(program)));
+        vka__saturating_mul((uint64_t)(extents->batch * recipe->problem.kv_heads),
+                            (uint64_t)vka__ceil_div(extents->k_len, vka__tile_rows(program)));
     if (rows == 0 || groups == 0 || groups > (uint64_t)wave / 2) return none;
 
     int64_t count = vka__min(wave / (int64_t)groups, most_splits(streamed));
@@ -125,7 +122,7 @@ vka__splits vka__splits_backward(const vka__recipe *recipe, const vka_call *reso
     if (count <= 1) return none;
 
     /* dQ, with three products for these four, keeps some of the idle units busy in any case. */
-    const int64_t quarters = is_triangular(&recipe->problem, resolved) ? 4 : 7;
+    const int64_t quarters = is_triangular(&recipe->problem, extents) ? 4 : 7;
     const int64_t all_work = streamed * (int64_t)groups * quarters / (4 * wave);
     const int64_t time = vka__max(streamed / count, all_work) + START_TIME +
                          merge_time(recipe, kernel, (int64_t)rows * count);

@@ -2,12 +2,12 @@
  *
  * Workgroups run in waves of as many as fit the device, and a last wave that is nearly empty takes
  * as long as a full one. So the tiles that are left after the full waves share their keys among
- * several workgroups each. In decode there is no full wave, and all tiles do. Backward
- * splits the queries of its tiles of keys, if those are far too few for one wave. */
+ * several workgroups each. In decode there is seldom a full wave, so all tiles do.
+ * Backward splits the queries of its tiles of keys, if those are far too few for one wave. */
 #ifndef VKA_SELECT_SPLITS_H
 #define VKA_SELECT_SPLITS_H
 
-#include "select/recipe.h"
+#include "select/workspace.h"
 
 typedef struct vka__splits {
     uint32_t count;     /* 1: no tile is split. */
@@ -16,11 +16,11 @@ typedef struct vka__splits {
 } vka__splits;
 
 /* `keys` is the most that one tile streams. */
-vka__splits vka__splits_forward(const vka__recipe *recipe, const vka_call *resolved,
+vka__splits vka__splits_forward(const vka__recipe *recipe, const vka__extents *extents,
                                 vka__kernel kernel, int64_t keys);
 
 /* `queries` is the most that one tile streams of each head. */
-vka__splits vka__splits_backward(const vka__recipe *recipe, const vka_call *resolved,
+vka__splits vka__splits_backward(const vka__recipe *recipe, const vka__extents *extents,
                                  int64_t queries);
 
 /* The most part_rows of any call in which a forward kernel holds up to `rows` rows. */

@@ -118,7 +118,8 @@ vka__splits splits_on_h200(int64_t heads, int64_t tokens, uint32_t features = 0)
                                                            .max_q_len = tokens,
                                                            .max_k_len = tokens});
     const vka_call call = {.batch = 1, .q_len = tokens, .k_len = tokens};
-    return vka__splits_forward(&recipe, &call, VKA_KERNEL_FORWARD, tokens);
+    const vka__extents extents = vka__extents_of(&recipe, &call);
+    return vka__splits_forward(&recipe, &extents, VKA_KERNEL_FORWARD, tokens);
 }
 
 // A wave is 132 tiles of 128 rows.
