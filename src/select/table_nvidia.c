@@ -1,4 +1,4 @@
-/* NVIDIA. The rows up to head size 512 were timed on an H200. */
+/* NVIDIA. Most rows up to head size 512 were timed on an H200. */
 #include "select/table_rows.h"
 
 // clang-format off
