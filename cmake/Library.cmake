@@ -9,12 +9,13 @@ endif()
 
 set(patterns base problem select vk api runtime)
 list(TRANSFORM patterns REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0/*.c")
-file(GLOB library_sources CONFIGURE_DEPENDS ${patterns})
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS ${patterns})
 
 # What the library's own sources see.
 add_library(vkattn_private_headers INTERFACE)
 target_include_directories(vkattn_private_headers INTERFACE ${PROJECT_SOURCE_DIR}/include
-                           ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/shaders)
+                           ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/shaders
+                           ${VKATTN_GENERATED_DIR})
 target_compile_definitions(vkattn_private_headers INTERFACE VK_NO_PROTOTYPES)
 target_link_libraries(vkattn_private_headers INTERFACE vkattn_volk_headers)
 

@@ -192,7 +192,8 @@ typedef struct vka_problem {
 
     /* Into how many ranges forward splits the keys. 0: as many as fill the device, and backward may
      * split the queries likewise. With 1, a sequence's results do not depend on how many tokens
-     * other calls or sequences have. */
+     * other calls or sequences have. For that all calls take the prefill kernel, so decode is
+     * slower. */
     uint32_t key_splits;
 
     int64_t q_heads;

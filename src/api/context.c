@@ -2,7 +2,7 @@
 
 #include "api/trust.h"
 #include "base/sized.h"
-#include "select/profile.h"
+#include "select/tuning/profile.h"
 #include "vk/features.h"
 #include "vk/survey.h"
 
@@ -20,7 +20,7 @@ static vka_status open_context(vka_context *context, const vka_context_desc *des
     VKA_TRY(vka__target_choose(&abilities, desc->path, desc->options, &context->target, error));
     VKA_TRY(vka__device_open(&context->device, desc->device, desc->debug_labels != 0, error));
     VKA_TRY(vka__pipelines_open(&context->pipelines, &context->device, desc->pipeline_cache,
-                                vka__compiler_of(&abilities), error));
+                                abilities.float_controls, error));
     context->logger = (vka__logger){desc->log, desc->user};
     return vka__establish_trust(context, desc, error);
 }

@@ -2,7 +2,7 @@
 #ifndef VKA_API_CONTEXT_H
 #define VKA_API_CONTEXT_H
 
-#include "select/recipe.h"
+#include "select/plan/recipe.h"
 #include "vk/pipelines.h"
 
 #include <vkattn/vulkan.h>

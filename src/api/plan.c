@@ -1,7 +1,7 @@
 #include "api/context.h"
 
 #include "problem/problem.h"
-#include "select/workspace.h"
+#include "select/call/workspace.h"
 
 vka_status vka__plan_create_for(vka_context *context, const vka__target *target, vka__table rows,
                                 const vka_problem *problem, vka_plan **plan, vka_error *error) {

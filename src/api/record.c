@@ -4,8 +4,8 @@
 #include "base/arithmetic.h"
 #include "base/sized.h"
 #include "problem/problem.h"
-#include "select/parameters.h"
-#include "select/schedule.h"
+#include "select/call/parameters.h"
+#include "select/call/schedule.h"
 #include "vk/commands.h"
 
 static vka_status schedule_call(const vka_plan *plan, const vka_call *call,

@@ -1,6 +1,7 @@
 /* What an application must enable in its device. */
 #include "base/sized.h"
-#include "select/target.h"
+#include "select/device/target.h"
+#include "select/tuning/tables.h"
 #include "vk/features.h"
 #include "vk/survey.h"
 
@@ -34,6 +35,10 @@ static vka_status find_requirements(vka_requirements *requirements,
     VKA_TRY(vka__target_choose(&abilities, desc->path, desc->options, &target, error));
 
     requirements->features = vka__target_features(&target);
+    const uint32_t size = vka__tables_other_subgroup_size(target.architecture, true, 0);
+    if (size != 0 && vka__target_offers_subgroup(&target, size)) {
+        requirements->features |= 1U << VKA_SUBGROUP_SIZE_CONTROL;
+    }
     const char *previous = "";
     for (int feature = 0; feature < VKA_DEVICE_FEATURE_COUNT; feature++) {
         /* The features of one extension are neighbours. */

@@ -31,6 +31,7 @@ static vka_status run_probe(trial *t, vka__probe_report *report, vka_error *erro
         .shader = VKA_SHADER_PROBE,
         .back_end = VKA_BACK_END_ROWS,
         .is_bf16 = t->type == VKA_TYPE_BF16,
+        .is_unrolled = target->quirks.style.unrolls,
         .required_subgroup_size = target->requires_subgroup_size ? target->subgroup_size : 0,
         .constants = {.threads = largest > target->subgroup_size ? largest : target->subgroup_size,
                       .fragment_rows = target->fragment_rows,
@@ -136,6 +137,30 @@ static vka_status try_both_types(trial *t, uint32_t forced, vka_error *error) {
     return VKA_OK;
 }
 
+/* Some tuning rows may ask for a second subgroup size. If it fails, they get the first. */
+static vka_status try_other_subgroup_size(trial *t, vka_error *error) {
+    vka__target *target = &t->context->target;
+    vka__target kept = *target;
+    const uint32_t size =
+        vka__tables_other_subgroup_size(kept.architecture, false, kept.subgroup_size);
+    if (size == 0 || kept.f16.path == VKA_PATH_PORTABLE || !kept.requires_subgroup_size ||
+        !vka__target_offers_subgroup(target, size) || !vka__target_fits_subgroup(target, size)) {
+        return VKA_OK;
+    }
+    target->subgroup_size = size;
+    vka_status status = VKA_OK;
+    for (t->type = VKA_TYPE_F16; status == VKA_OK && t->type <= VKA_TYPE_BF16; t->type++) {
+        t->matrices = t->type == VKA_TYPE_F16 ? &target->f16 : &target->bf16;
+        if (t->matrices->path == VKA_PATH_PORTABLE) continue;
+        status = try_matrices(t, t->matrices->path, error);
+    }
+    kept.other.subgroup_size = target->subgroup_size == size ? size : 0;
+    kept.other.f16 = target->f16;
+    kept.other.bf16 = target->bf16;
+    *target = kept;
+    return status;
+}
+
 vka_status vka__establish_trust(vka_context *context, const vka_context_desc *desc,
                                 vka_error *error) {
     vka__target *target = &context->target;
@@ -145,6 +170,7 @@ vka_status vka__establish_trust(vka_context *context, const vka_context_desc *de
         vka_status status =
             vka__testbed_open(&t.testbed, &context->device, desc, TESTBED_SIZE, error);
         if (status == VKA_OK) status = try_both_types(&t, desc->path, error);
+        if (status == VKA_OK) status = try_other_subgroup_size(&t, error);
         vka__testbed_close(&t.testbed);
         VKA_TRY(status);
     } else if (desc->path != VKA_PATH_MATRIX_SHARED) {

@@ -51,4 +51,8 @@ static inline uint64_t vka__saturating_round_up(uint64_t value, uint64_t multipl
     return vka__saturating_add(value, (multiple - value % multiple) % multiple);
 }
 
+static inline uint64_t vka__saturating_product(uint64_t a, uint64_t b, uint64_t c) {
+    return vka__saturating_mul(vka__saturating_mul(a, b), c);
+}
+
 #endif

@@ -2,7 +2,7 @@
 #ifndef VKA_CLI_NEIGHBOURS_H
 #define VKA_CLI_NEIGHBOURS_H
 
-#include "select/tuning.h"
+#include "select/tuning/row.h"
 
 enum { CLI_MAX_NEIGHBOURS = 32 };
 

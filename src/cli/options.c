@@ -3,7 +3,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "cli/threads.h"
-#include "select/tuning.h"
+#include "select/tuning/row.h"
 
 #include <stdlib.h>
 #include <string.h>

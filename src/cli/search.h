@@ -3,7 +3,7 @@
 #define VKA_CLI_SEARCH_H
 
 #include "cli/session.h"
-#include "select/profile.h"
+#include "select/tuning/profile.h"
 
 typedef struct cli_finding {
     bool applies; /* False if no shape that was tried runs this kernel on this device. */

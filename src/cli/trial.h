@@ -4,7 +4,7 @@
 
 #include "cli/reference.h"
 #include "cli/timing.h"
-#include "select/profile.h"
+#include "select/tuning/profile.h"
 
 typedef struct cli_trial {
     cli_session *session;

@@ -92,17 +92,32 @@ static void print_constant(const char *name) {
     printf(", ");
 }
 
+static void print_tiles(const vka__tiles *tiles) {
+    const struct {
+        const char *name;
+        int value, left_out;
+    } fields[] = {{"stack", tiles->stack, 1},   {"slices", tiles->slices, 1},
+                  {"step", tiles->step, 0},     {"strip", tiles->strip, 0},
+                  {"pieces", tiles->pieces, 1}, {"prefetch", tiles->prefetch, 0},
+                  {"apart", tiles->apart, 0}};
+    printf("{.groups = %d", tiles->groups);
+    for (size_t i = 0; i < VKA_COUNT_OF(fields); i++) {
+        if (fields[i].value == fields[i].left_out) continue;
+        printf(", .%s = %d", fields[i].name, fields[i].value);
+    }
+    printf("}");
+}
+
 static void print_table_rows(const tuner *state) {
     cli_print("\nRows for the built-in table \"%s\":\n", state->session.context.architecture);
     for (size_t i = 0; i < state->best.count; i++) {
         const vka__tuning_row *row = &state->best.rows[i];
-        const vka__tiles *tiles = &row->tiles;
         printf("    {");
         print_constant(vka_path_name((vka_path)row->path));
         print_constant(vka__kernel_name((vka__kernel)row->kernel));
-        printf("%d, {%d, %d, %d, %d, %d, %d, %d, %d}},\n", row->head_size, tiles->groups,
-               tiles->stack, tiles->slices, tiles->step, tiles->strip, tiles->pieces,
-               tiles->prefetch, tiles->apart);
+        printf("%d, ", row->head_size);
+        print_tiles(&row->tiles);
+        printf("},\n");
     }
 }
 

@@ -3,7 +3,7 @@
 #include "base/arithmetic.h"
 #include "base/sized.h"
 #include "problem/problem.h"
-#include "select/tuning.h"
+#include "select/tuning/row.h"
 
 #include <string.h>
 

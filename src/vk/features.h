@@ -2,7 +2,7 @@
 #ifndef VKA_VK_FEATURES_H
 #define VKA_VK_FEATURES_H
 
-#include "select/abilities.h"
+#include "select/device/abilities.h"
 
 #include <vulkan/vulkan_core.h>
 

@@ -5,59 +5,37 @@
 
 #include <string.h>
 
-/* In the order of vka__back_end, with fp16 before bf16. */
-// clang-format off
-#define LAYOUT_FREE_MODULES(X, name) X(name##_portable) X(name##_shared_f16) X(name##_shared_bf16)
-#define ALL_MODULES(X, name)                                                                       \
-    LAYOUT_FREE_MODULES(X, name)                                                                   \
-    X(name##_rows_f16) X(name##_rows_bf16) X(name##_columns_f16) X(name##_columns_bf16)
-
-#define DECLARE(name)                                                                              \
+#define DECLARE(name, shader, back_end, is_bf16)                                                   \
     extern const uint16_t vka__spirv_##name[];                                                     \
     extern const size_t vka__spirv_##name##_size;
-#define DECLARE_SMALL(upper, lower) DECLARE(lower)
-VKA_SMALL_SHADERS(DECLARE_SMALL)
-ALL_MODULES(DECLARE, forward)
-ALL_MODULES(DECLARE, backward)
-LAYOUT_FREE_MODULES(DECLARE, bias_gradient)
-DECLARE(probe_f16)
-DECLARE(probe_bf16)
-// clang-format on
+VKA_MODULES(DECLARE)
 
 typedef struct spirv {
     const char *name;
+    uint32_t shader, back_end, is_bf16;
     const uint16_t *packed;
     const size_t *size; /* Unpacked. */
 } spirv;
 
-#define ROW(name) {#name, vka__spirv_##name, &vka__spirv_##name##_size},
-#define SMALL_ROW(upper, lower) ROW(lower)
-static const spirv small[] = {VKA_SMALL_SHADERS(SMALL_ROW)};
-static const spirv forward[] = {ALL_MODULES(ROW, forward)};
-static const spirv backward[] = {ALL_MODULES(ROW, backward)};
-static const spirv bias_gradient[] = {LAYOUT_FREE_MODULES(ROW, bias_gradient)};
-static const spirv probe[] = {ROW(probe_f16) ROW(probe_bf16)};
+#define ROW(name, shader, back_end, is_bf16)                                                       \
+    {#name,   VKA_SHADER_##shader, VKA_BACK_END_##back_end,                                        \
+     is_bf16, vka__spirv_##name,   &vka__spirv_##name##_size},
+static const spirv modules[] = {VKA_MODULES(ROW)};
 
+/* NULL if shaders/CMakeLists.txt lacks it. */
 static const spirv *spirv_of(const vka__program *program) {
-    const uint32_t variant = program->back_end == VKA_BACK_END_PORTABLE
-                                 ? 0
-                                 : 2 * program->back_end - 1 + program->is_bf16;
-    switch (program->shader) {
-    case VKA_SHADER_FORWARD: return &forward[variant];
-    case VKA_SHADER_BACKWARD: return &backward[variant];
-    case VKA_SHADER_BIAS_GRADIENT: return &bias_gradient[variant];
-    case VKA_SHADER_PROBE: return &probe[program->is_bf16];
-    default: return &small[program->shader];
+    for (const spirv *module = modules; module < modules + VKA_COUNT_OF(modules); module++) {
+        if (module->shader == program->shader && module->back_end == program->back_end &&
+            module->is_bf16 == program->is_bf16) {
+            return module;
+        }
     }
+    return NULL;
 }
 
 const char *vka__module_name(const vka__program *program) {
-    return spirv_of(program)->name;
-}
-
-vka__compiler vka__compiler_of(const vka__abilities *abilities) {
-    return (vka__compiler){abilities->float_controls,
-                           abilities->driver_id == VK_DRIVER_ID_NVIDIA_PROPRIETARY};
+    const spirv *module = spirv_of(program);
+    return module ? module->name : NULL;
 }
 
 /* Those that shaders/prelude.glsl declares. */
@@ -90,24 +68,29 @@ static void remove_unsupported(vka__spirv *module, uint32_t float_controls) {
 }
 
 vka_status vka__module_words(const vka__allocator *allocator, const vka__program *program,
-                             vka__compiler compiler, vka__spirv *module, vka_error *error) {
+                             uint32_t float_controls, vka__spirv *module, vka_error *error) {
     const spirv *source = spirv_of(program);
+    if (!source) {
+        return vka__fail(error, VKA_ERROR_UNSUPPORTED, "module-missing",
+                         "this build has no module for shader %" PRIu32 " on back end %" PRIu32,
+                         program->shader, program->back_end);
+    }
     vka__spirv copy = {vka__allocate(allocator, 1, *source->size, error),
                        *source->size / sizeof *copy.words};
     if (!copy.words) return VKA_ERROR_OUT_OF_HOST_MEMORY;
     vka__spirv_unpack(source->packed, copy);
-    remove_unsupported(&copy, compiler.float_controls);
+    remove_unsupported(&copy, float_controls);
     *module = copy;
-    if (!compiler.needs_unrolling) return VKA_OK;
+    if (!program->is_unrolled) return VKA_OK;
     const vka_status status = vka__unroll(allocator, copy, &program->constants, module, error);
     vka__free(allocator, copy.words);
     return status;
 }
 
 vka_status vka__module_create(const vka__device *device, const vka__program *program,
-                              vka__compiler compiler, VkShaderModule *module, vka_error *error) {
+                              uint32_t float_controls, VkShaderModule *module, vka_error *error) {
     vka__spirv code;
-    VKA_TRY(vka__module_words(&device->adapter.allocator, program, compiler, &code, error));
+    VKA_TRY(vka__module_words(&device->adapter.allocator, program, float_controls, &code, error));
     const VkShaderModuleCreateInfo info = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                            .codeSize = code.count * sizeof *code.words,
                                            .pCode = code.words};

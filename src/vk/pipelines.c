@@ -11,7 +11,7 @@ enum { CONSTANT_COUNT = sizeof(vka__constants) / sizeof(uint32_t) };
 VKA_CONSTANTS(CHECK_ID)
 
 vka_status vka__pipelines_open(vka__pipelines *pipelines, const vka__device *device,
-                               VkPipelineCache cache, vka__compiler compiler, vka_error *error) {
+                               VkPipelineCache cache, uint32_t float_controls, vka_error *error) {
     const VkPushConstantRange range = {VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(vka__launch)};
     const VkPipelineLayoutCreateInfo info = {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                              .pushConstantRangeCount = 1,
@@ -19,8 +19,8 @@ vka_status vka__pipelines_open(vka__pipelines *pipelines, const vka__device *dev
     VkPipelineLayout layout;
     VKA_TRY_VULKAN(device, CreatePipelineLayout, device->handle, &info, device->adapter.callbacks,
                    &layout);
-    *pipelines =
-        (vka__pipelines){.device = device, .cache = cache, .layout = layout, .compiler = compiler};
+    *pipelines = (vka__pipelines){
+        .device = device, .cache = cache, .layout = layout, .float_controls = float_controls};
     vka__mutex_init(&pipelines->mutex);
     return VKA_OK;
 }
@@ -71,7 +71,8 @@ static vka_status compile(const vka__pipelines *pipelines, vka__pipeline *pipeli
         info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     }
 
-    VKA_TRY(vka__module_create(device, program, pipelines->compiler, &info.stage.module, error));
+    VKA_TRY(
+        vka__module_create(device, program, pipelines->float_controls, &info.stage.module, error));
     const VkResult result = device->CreateComputePipelines(
         device->handle, pipelines->cache, 1, &info, device->adapter.callbacks, &pipeline->handle);
     device->DestroyShaderModule(device->handle, info.stage.module, device->adapter.callbacks);

@@ -17,7 +17,7 @@ typedef struct vka__pipelines {
     const vka__device *device;
     VkPipelineCache cache;
     VkPipelineLayout layout;
-    vka__compiler compiler;
+    uint32_t float_controls;
     vka__mutex mutex; /* Guards the rest, and is never held while compiling. */
     vka__pipeline *first;
     uint64_t compiled;
@@ -25,7 +25,7 @@ typedef struct vka__pipelines {
 
 /* Closing what is zeroed, or failed to open, does nothing. */
 vka_status vka__pipelines_open(vka__pipelines *pipelines, const vka__device *device,
-                               VkPipelineCache cache, vka__compiler compiler, vka_error *error);
+                               VkPipelineCache cache, uint32_t float_controls, vka_error *error);
 void vka__pipelines_close(vka__pipelines *pipelines);
 
 vka_status vka__pipeline_acquire(vka__pipelines *pipelines, const vka__program *program,

@@ -38,7 +38,7 @@ vka_status create_context(void * /*user*/, const vka_context_desc *desc, vka_con
     const vka_status status = vka_context_create(desc, created, error);
     if (status != VKA_OK) return status;
     vka_context &changed = **created;
-    changed.pipelines.compiler.needs_unrolling = true;
+    changed.target.quirks.style = vka__quirks_of(VKA_COMPILER_NVIDIA)->style;
     changed.target.architecture = VKA_ARCH_NVIDIA;
     if (changed.target.abilities.is_cpu) {
         // Lavapipe keeps denormals without promising to. Its own conversion of a weight never

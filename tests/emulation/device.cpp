@@ -90,9 +90,15 @@ vka_status create_context(void *user, const vka_context_desc *desc, vka_context 
         abilities.shared_memory_size =
             std::min(abilities.shared_memory_size, host.shared_memory_size - stand_ins_memory);
     }
+    const bool host_unrolls = opened.target.quirks.style.unrolls;
     ours.path = request.path;
     vka_status status =
         vka__target_choose(&abilities, ours.path, ours.options, &opened.target, error);
+    // The host's compiler is the one that runs, and lavapipe takes minutes over unrolled stand-ins.
+    vka__quirks &quirks = opened.target.quirks;
+    quirks.style = vka__target_in_form(&opened.target, quirks.first_form).quirks.style;
+    quirks.style.unrolls = host_unrolls;
+    quirks.first_form = VKA_FORM_TUNED;
     if (status == VKA_OK) status = vka__establish_trust(&opened, &ours, error);
     if (status != VKA_OK) vka_context_destroy(std::exchange(*context, nullptr));
     return status;

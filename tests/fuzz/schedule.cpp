@@ -6,8 +6,8 @@
 
 extern "C" {
 #include "problem/problem.h"
-#include "select/parameters.h"
-#include "select/schedule.h"
+#include "select/call/parameters.h"
+#include "select/call/schedule.h"
 }
 
 namespace vkatest {

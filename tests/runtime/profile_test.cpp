@@ -1,5 +1,5 @@
 extern "C" {
-#include "select/profile.h"
+#include "select/tuning/profile.h"
 }
 
 #include <gtest/gtest.h>

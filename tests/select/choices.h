@@ -6,8 +6,8 @@
 
 extern "C" {
 #include "problem/problem.h"
-#include "select/geometry.h"
-#include "select/schedule.h"
+#include "select/call/schedule.h"
+#include "select/plan/geometry.h"
 }
 
 #include <gtest/gtest.h>

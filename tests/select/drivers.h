@@ -3,8 +3,10 @@
 #pragma once
 
 extern "C" {
-#include "select/abilities.h"
+#include "select/device/abilities.h"
 }
+
+#include <vulkan/vulkan_core.h>
 
 namespace vkatest::drivers {
 
@@ -42,8 +44,14 @@ constexpr vka__abilities gpu(uint32_t vendor, uint32_t device, uint32_t least_la
             .compute_units = units};
 }
 
+constexpr vka__abilities under(VkDriverId driver, vka__abilities abilities) {
+    abilities.driver_id = driver;
+    return abilities;
+}
+
 constexpr vka__abilities radv(uint32_t device, uint32_t units, uint32_t least_lanes = 32) {
-    return gpu(VKA_VENDOR_AMD, device, least_lanes, 64, 64 * kib, units);
+    return under(VK_DRIVER_ID_MESA_RADV,
+                 gpu(VKA_VENDOR_AMD, device, least_lanes, 64, 64 * kib, units));
 }
 
 constexpr vka__abilities radv_with_matrices(uint32_t device, uint32_t units) {
@@ -55,7 +63,7 @@ constexpr vka__abilities radv_with_matrices(uint32_t device, uint32_t units) {
 // AMD's own driver advertises matrices on every GPU.
 constexpr vka__abilities on_windows(vka__abilities abilities) {
     abilities.shared_memory_size = 32 * kib;
-    return with_matrices(abilities, VKA_SHAPE_16_16_16);
+    return with_matrices(under(VK_DRIVER_ID_AMD_PROPRIETARY, abilities), VKA_SHAPE_16_16_16);
 }
 
 constexpr vka__abilities navi31 = radv_with_matrices(0x744c, 96);
@@ -77,15 +85,17 @@ constexpr vka__abilities polaris = [] {
 // No such driver is known. This is what one for an MI300X would have to say.
 constexpr vka__abilities cdna = with_bf16(with_matrices(radv(0x74a1, 304, 64), VKA_SHAPE_16_16_16));
 
-constexpr vka__abilities h200 = with_bf16(
-    with_matrices(gpu(VKA_VENDOR_NVIDIA, 0x2335, 32, 32, 48 * kib, 132), VKA_SHAPE_16_16_16));
+constexpr vka__abilities h200 = with_bf16(with_matrices(
+    under(VK_DRIVER_ID_NVIDIA_PROPRIETARY, gpu(VKA_VENDOR_NVIDIA, 0x2335, 32, 32, 48 * kib, 132)),
+    VKA_SHAPE_16_16_16));
 
 constexpr vka__abilities arc_b570 =
     with_matrices(gpu(0x8086, 0xe20c, 16, 32, 48 * kib, 0), VKA_SHAPE_8_16_16);
 
 // Its lanes follow LP_NATIVE_VECTOR_WIDTH.
 constexpr vka__abilities lavapipe(uint32_t lanes) {
-    vka__abilities abilities = gpu(0x10005, 0, lanes, lanes, 32 * kib, 0);
+    vka__abilities abilities =
+        under(VK_DRIVER_ID_MESA_LLVMPIPE, gpu(0x10005, 0, lanes, lanes, 32 * kib, 0));
     abilities.is_cpu = true;
     abilities.max_subgroups = 32;
     return with_matrices(abilities, VKA_SHAPE_8_8_8);

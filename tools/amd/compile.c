@@ -7,8 +7,8 @@
 
 #include "base/arithmetic.h"
 #include "problem/problem.h"
-#include "select/geometry.h"
-#include "select/profile.h"
+#include "select/plan/geometry.h"
+#include "select/tuning/profile.h"
 #include "vk/modules.h"
 
 #include <stdio.h>

@@ -1,0 +1,30 @@
+#include "select/call/extents.h"
+
+#include "base/arithmetic.h"
+
+vka__extents vka__extents_of(const vka__recipe *recipe, const vka_call *resolved) {
+    const bool packed =
+        (recipe->problem.features & VKA_FEATURE_PACKED_Q) && resolved->pass != VKA_PASS_MERGE;
+    const bool packed_keys = (recipe->problem.features & VKA_FEATURE_PACKED_K) != 0;
+    return (vka__extents){.batch = resolved->batch,
+                          .q_len = resolved->q_len,
+                          .k_len = resolved->k_len,
+                          .query_entries = packed ? 1 : resolved->batch,
+                          .query_tokens = packed ? resolved->q_total : resolved->q_len,
+                          .key_entries = packed_keys ? 1 : resolved->batch,
+                          .key_tokens = packed_keys ? resolved->k_total : resolved->k_len,
+                          .mask_has_batch = resolved->mask.batch_stride != 0,
+                          .mask_has_heads = resolved->mask.head_stride != 0};
+}
+
+uint64_t vka__query_rows(const vka__recipe *recipe, const vka__extents *extents) {
+    return vka__saturating_product((uint64_t)extents->query_entries,
+                                   (uint64_t)recipe->problem.q_heads,
+                                   (uint64_t)extents->query_tokens);
+}
+
+uint64_t vka__key_rows(const vka__recipe *recipe, const vka__extents *extents) {
+    return vka__saturating_product((uint64_t)extents->key_entries,
+                                   (uint64_t)recipe->problem.kv_heads,
+                                   (uint64_t)extents->key_tokens);
+}

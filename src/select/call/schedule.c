@@ -1,0 +1,351 @@
+#include "select/call/schedule.h"
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "select/call/parameters.h"
+#include "select/plan/geometry.h"
+
+enum { PHASE_APPEND, PHASE_PREPARE, PHASE_ATTEND, PHASE_COMBINE };
+
+enum {
+    BYTE_COST = 64,       /* The arithmetic that a GPU does while it moves one byte. */
+    GROUP_COST = 1 << 18, /* And while it starts a workgroup. */
+    CACHED_BYTES =
+        16 << 20, /* Streamed rows that the planes of a section may share a cache with. */
+    LEAST_COMBINE_COLUMNS = 4 /* Chunks: a cache line of fp32. */
+};
+
+typedef struct builder {
+    const vka__recipe *recipe;
+    const vka_call *call;
+    vka__schedule *schedule;
+    vka__extents extents;
+    vka__launch shared;
+    bool aligned;
+    vka__stage unused; /* Stands in for a stage with no workgroups. */
+} builder;
+
+typedef struct grid {
+    int64_t batch, heads, tiles, splits;
+} grid;
+
+static vka__launch *add_stage(builder *b, int slot, int phase, grid size, double group_cost) {
+    vka__schedule *schedule = b->schedule;
+    const uint64_t planes = (uint64_t)(size.batch * size.heads);
+    const uint64_t groups = vka__saturating_mul(planes, (uint64_t)(size.tiles * size.splits));
+    vka__stage *stage = groups == 0 ? &b->unused : &schedule->stages[schedule->stage_count++];
+    *stage = (vka__stage){slot, phase, groups, group_cost + GROUP_COST, b->shared};
+    stage->launch.planes = (uint32_t)planes;
+    stage->launch.heads = (uint32_t)size.heads;
+    stage->launch.tiles = (uint32_t)size.tiles;
+    stage->launch.splits = (uint32_t)size.splits;
+    stage->launch.section = 1;
+    schedule->cost += (double)groups * stage->group_cost;
+    return &stage->launch;
+}
+
+static double traffic(int64_t rows, int64_t width) {
+    return (double)rows * (double)width * sizeof(float) * BYTE_COST;
+}
+
+static int64_t power_of_two_from(int64_t least) {
+    int64_t power = 1;
+    while (power < least) power *= 2;
+    return power;
+}
+
+/* Invocations that cover a row with one chunk each. */
+static int64_t row_threads(int64_t width) {
+    return power_of_two_from(vka__ceil_div(width, VKA_CHUNK));
+}
+
+static void set_tile(vka__launch *launch, uint32_t subject, int64_t rows, int64_t columns) {
+    launch->subject = subject;
+    launch->tile_rows = (uint32_t)rows;
+    launch->tile_columns = (uint32_t)columns;
+}
+
+static int64_t wider_head(const builder *b) {
+    return vka__max(b->recipe->problem.head_size, b->recipe->problem.v_head_size);
+}
+
+static grid over_queries(const builder *b, int64_t rows_each) {
+    return (grid){b->extents.query_entries, b->recipe->problem.q_heads,
+                  vka__ceil_div(b->extents.query_tokens, rows_each), 1};
+}
+
+static grid over_keys(const builder *b, int64_t rows_each) {
+    return (grid){b->extents.key_entries, b->recipe->problem.kv_heads,
+                  vka__ceil_div(b->extents.key_tokens, rows_each), 1};
+}
+
+/* ---- The small kernels ---- */
+
+static void add_append(builder *b, uint32_t subject, int64_t heads, int64_t tokens) {
+    const double cost = traffic(2, wider_head(b));
+    add_stage(b, VKA_SHADER_APPEND, PHASE_APPEND, (grid){b->call->batch, heads, tokens, 1}, cost)
+        ->subject = subject;
+}
+
+/* Of K and V, or of Q and dO. */
+static void add_magnitudes(builder *b, uint32_t subject, int64_t heads, int64_t tokens) {
+    const int64_t width = wider_head(b);
+    const int64_t columns = row_threads(width);
+    const int64_t rows = VKA_SMALL_THREADS / columns * VKA_MAGNITUDE_LOADS;
+    const grid size = {b->call->batch, heads, vka__ceil_div(tokens, rows), 2};
+    set_tile(add_stage(b, VKA_SHADER_MAGNITUDE, PHASE_PREPARE, size, traffic(rows, width)), subject,
+             rows, columns);
+}
+
+static void point_at_summary(const builder *b, int job, vka__launch *launch) {
+    if (!vka__recipe_job(b->recipe, job)->constants.masked) return;
+    const vka__summary_shape shape = vka__summary_shape_of(b->recipe, &b->extents, job);
+    launch->summary = b->schedule->workspace.summaries[job];
+    launch->summary_tiles = (uint32_t)shape.tiles;
+    launch->summary_words = (uint32_t)shape.words;
+}
+
+static void add_summary(builder *b, int job) {
+    const vka__program *program = vka__recipe_job(b->recipe, job);
+    if (!program->constants.masked) return;
+    const vka__summary_shape shape = vka__summary_shape_of(b->recipe, &b->extents, job);
+    const int64_t rows = vka__tile_rows(program), step = program->constants.step;
+    vka__launch *launch = add_stage(b, VKA_SHADER_SUMMARISE, PHASE_PREPARE,
+                                    (grid){shape.batch, shape.heads, shape.tiles, shape.words},
+                                    traffic(rows, step * VKA_STEPS_PER_WORD));
+    set_tile(launch, program->constants.holds_keys ? VKA_SUBJECT_K : VKA_SUBJECT_Q, rows, step);
+    point_at_summary(b, job, launch);
+}
+
+static void add_clear(builder *b, uint32_t subject) {
+    const vka_problem *problem = &b->recipe->problem;
+    grid size = over_queries(b, VKA_SMALL_THREADS);
+    uint32_t ragged = VKA_FLAG_PACKED_Q | VKA_FLAG_Q_LENGTHS;
+    if (subject == VKA_SUBJECT_K) {
+        size = over_keys(b, VKA_SMALL_THREADS);
+        ragged = VKA_FLAG_PACKED_K | VKA_FLAG_K_LENGTHS;
+    }
+    if (!(b->shared.flags & ragged)) return;
+    const double cost = traffic(VKA_SMALL_THREADS, problem->head_size + problem->v_head_size);
+    add_stage(b, VKA_SHADER_CLEAR, PHASE_ATTEND, size, cost)->subject = subject;
+}
+
+/* Key splits spread their parts over as many invocations as they can. A merge keeps each row in one
+ * workgroup instead, since it may write over a part. */
+static void add_combine(builder *b, int64_t parts, uint32_t first_row) {
+    const int64_t width = b->recipe->problem.v_head_size;
+    int64_t columns = row_threads(width);
+    const int64_t wanted_ways = power_of_two_from(parts) / 2;
+    if (b->call->pass != VKA_PASS_MERGE) {
+        columns =
+            vka__min(columns, vka__max(VKA_SMALL_THREADS / wanted_ways, LEAST_COMBINE_COLUMNS));
+    }
+    const int64_t rows = vka__max(VKA_SMALL_THREADS / columns / vka__max(wanted_ways, 1), 1);
+    const int64_t tokens = b->extents.query_tokens - first_row / b->recipe->group;
+    const grid size = {b->extents.query_entries, b->recipe->problem.q_heads,
+                       vka__ceil_div(tokens, rows), vka__ceil_div(width, columns * VKA_CHUNK)};
+    vka__launch *launch = add_stage(b, VKA_SHADER_COMBINE, PHASE_COMBINE, size,
+                                    traffic(rows * (parts + 1), columns * VKA_CHUNK));
+    set_tile(launch, VKA_SUBJECT_O, rows, columns);
+    launch->part_count = (uint32_t)parts;
+    launch->first_row = first_row;
+}
+
+static void add_sum_of_parts(builder *b, uint32_t parts) {
+    const int64_t width = wider_head(b);
+    const int64_t columns = row_threads(width), rows = VKA_SMALL_THREADS / columns;
+    grid size = over_keys(b, rows);
+    size.splits = 2;
+    vka__launch *launch =
+        add_stage(b, VKA_SHADER_ADD_PARTS, PHASE_COMBINE, size, traffic(rows * (parts + 1), width));
+    set_tile(launch, VKA_SUBJECT_K, rows, columns);
+    launch->part_count = parts;
+}
+
+static void add_statistics(builder *b) {
+    const int64_t width = b->recipe->problem.v_head_size;
+    const int64_t columns = row_threads(width), rows = VKA_SMALL_THREADS / columns;
+    set_tile(add_stage(b, VKA_SHADER_STATISTICS, PHASE_PREPARE, over_queries(b, rows),
+                       traffic(rows, width)),
+             VKA_SUBJECT_O, rows, columns);
+}
+
+/* ---- The tiled kernels ---- */
+
+/* The most tokens that one workgroup streams, of each head. */
+static int64_t streamed_tokens(const builder *b, const vka__program *program) {
+    const int64_t window = (int64_t)b->shared.window_left + b->shared.window_right;
+    const int64_t length = program->constants.holds_keys ? b->call->q_len : b->call->k_len;
+    return vka__min(length, window + vka__tile_rows(program) + program->constants.step);
+}
+
+static double tile_cost(const vka__program *program, int64_t streamed) {
+    const vka__constants *c = &program->constants;
+    const int64_t qk = (int64_t)c->fragments_qk * c->slices * c->fragment;
+    const int64_t v = (int64_t)c->fragments_v * c->slices * c->fragment;
+    const int64_t products = qk * (1 + c->sums_qk) + v * (c->dots_v + c->sums_v);
+    const int64_t rows = vka__tile_rows(program), tokens = vka__round_up(streamed, c->step);
+    /* Tiles share their streamed rows through the cache, so a short tile costs as a taller one. */
+    return 2.0 * (double)vka__max(rows, BYTE_COST) * (double)products * (double)tokens +
+           traffic(rows, qk + v);
+}
+
+/* The tiles of each KV head's held rows from `first_row` up to `end_row`. */
+static void add_tiles(builder *b, int job, int64_t first_row, int64_t end_row, int64_t splits) {
+    const vka__program *program = vka__recipe_job(b->recipe, job);
+    const vka_problem *problem = &b->recipe->problem;
+    const bool holds_keys = program->constants.holds_keys;
+    const int64_t streamed = streamed_tokens(b, program) * (holds_keys ? b->recipe->group : 1);
+    const grid size = {b->call->batch, problem->kv_heads,
+                       vka__ceil_div(end_row - first_row, vka__tile_rows(program)), splits};
+    vka__launch *launch = add_stage(b, vka__tiled_slot(job, b->aligned), PHASE_ATTEND, size,
+                                    tile_cost(program, vka__ceil_div(streamed, splits)));
+    launch->first_row = (uint32_t)first_row;
+    point_at_summary(b, job, launch);
+
+    /* Under a causal mask the last queries and the first keys have the most work. */
+    if (launch->window_right != VKA_UNBOUNDED && launch->window_left == VKA_UNBOUNDED) {
+        const int64_t bytes =
+            vka__max(streamed, 1) * (problem->head_size + problem->v_head_size) * 2;
+        launch->section =
+            (uint32_t)vka__clamp(CACHED_BYTES / bytes, 1, vka__max(launch->planes, 1));
+        if (!holds_keys) launch->flags |= VKA_FLAG_LAST_TILE_FIRST;
+    }
+}
+
+static void add_gradient(builder *b, int job, int64_t held_rows, int64_t splits) {
+    add_summary(b, job);
+    add_tiles(b, job, 0, held_rows, splits);
+}
+
+static void add_bias_gradient(builder *b) {
+    const vka__program *program = vka__recipe_job(b->recipe, VKA_JOB_BIAS_GRADIENT);
+    const vka_tensor *d_bias = &b->call->d_bias;
+    const int64_t heads = b->recipe->problem.q_heads, step = program->constants.step;
+    const grid size = {d_bias->batch_stride ? b->call->batch : 1, d_bias->head_stride ? heads : 1,
+                       vka__ceil_div(b->call->k_len, vka__tile_rows(program)),
+                       d_bias->token_stride ? vka__ceil_div(b->call->q_len, step) : 1};
+    const int64_t planes = (b->call->batch / size.batch) * (heads / size.heads);
+    const double cost =
+        (double)planes * tile_cost(program, d_bias->token_stride ? step : b->call->q_len);
+    add_stage(b, vka__tiled_slot(VKA_JOB_BIAS_GRADIENT, b->aligned), PHASE_ATTEND, size, cost);
+}
+
+/* ---- The passes ---- */
+
+static void add_forward(builder *b) {
+    const vka_problem *problem = &b->recipe->problem;
+    const vka_call *call = b->call;
+    vka__schedule *schedule = b->schedule;
+    const vka__kernel kernel = vka__recipe_forward_kernel(b->recipe, call->batch, call->q_len);
+    const vka__splits splits = vka__splits_forward(
+        b->recipe, &b->extents, kernel, streamed_tokens(b, vka__recipe_job(b->recipe, kernel)));
+    schedule->kernel = kernel;
+    schedule->splits = splits;
+    if (call->batch > 0 && call->q_len > 0) {
+        schedule->workspace =
+            vka__workspace_forward(b->recipe, &b->extents, kernel, splits.part_rows);
+    }
+
+    if (call->k_new.address != 0) add_append(b, VKA_SUBJECT_K, problem->kv_heads, call->new_len);
+    if (call->v_new.address != 0) add_append(b, VKA_SUBJECT_V, problem->kv_heads, call->new_len);
+    if (problem->rotary_size != 0) add_append(b, VKA_SUBJECT_Q, problem->q_heads, call->q_len);
+    add_summary(b, kernel);
+    if (splits.first_row > 0) add_tiles(b, kernel, 0, splits.first_row, 1);
+    add_tiles(b, kernel, splits.first_row, call->q_len * b->recipe->group, splits.count);
+    add_clear(b, VKA_SUBJECT_O);
+    if (splits.count > 1) add_combine(b, splits.count, splits.first_row);
+}
+
+static void add_backward(builder *b) {
+    const vka_call *call = b->call;
+    vka__schedule *schedule = b->schedule;
+    schedule->kernel = call->d_k.address != 0 ? VKA_KERNEL_BACKWARD_KV : VKA_KERNEL_BACKWARD_Q;
+    if (call->d_k.address != 0) {
+        const vka__program *program = vka__recipe_job(b->recipe, VKA_KERNEL_BACKWARD_KV);
+        schedule->splits =
+            vka__splits_backward(b->recipe, &b->extents, streamed_tokens(b, program));
+    }
+    const uint32_t splits = schedule->splits.count;
+    schedule->workspace =
+        vka__workspace_backward(b->recipe, &b->extents, schedule->splits.part_rows);
+    add_statistics(b);
+    if (schedule->workspace.magnitudes != 0) {
+        add_magnitudes(b, VKA_SUBJECT_Q, b->recipe->problem.q_heads, call->q_len);
+        add_magnitudes(b, VKA_SUBJECT_K, b->recipe->problem.kv_heads, call->k_len);
+    }
+
+    /* These do not wait for one another. dK's longer workgroups start first, and dQ's fill in. */
+    if (call->d_k.address != 0) {
+        add_gradient(b, VKA_KERNEL_BACKWARD_KV, call->k_len, splits);
+        if (vka__recipe_needs(b->recipe, VKA_JOB_BACKWARD_V))
+            add_gradient(b, VKA_JOB_BACKWARD_V, call->k_len, splits);
+        add_clear(b, VKA_SUBJECT_K);
+        if (splits > 1) add_sum_of_parts(b, splits);
+    }
+    if (call->d_q.address != 0) {
+        add_gradient(b, VKA_KERNEL_BACKWARD_Q, call->q_len * b->recipe->group, 1);
+        add_clear(b, VKA_SUBJECT_Q);
+    }
+    if (call->d_bias.address != 0) add_bias_gradient(b);
+    if (call->d_sinks.address != 0) {
+        add_stage(b, VKA_SHADER_SINK_GRADIENT, PHASE_ATTEND,
+                  (grid){1, b->recipe->problem.q_heads, 1, 1},
+                  traffic(b->extents.query_entries * b->extents.query_tokens, 4));
+    }
+}
+
+/* Stable, so that stages keep their order within a phase. */
+static void sort_by_phase(vka__schedule *schedule) {
+    for (int i = 1; i < schedule->stage_count; i++) {
+        for (vka__stage *stage = &schedule->stages[i];
+             stage > schedule->stages && stage[-1].phase > stage->phase; stage--) {
+            const vka__stage later = stage[-1];
+            stage[-1] = *stage;
+            *stage = later;
+        }
+    }
+}
+
+vka_status vka__schedule_make(const vka__recipe *recipe, const vka__listed_call *listed,
+                              vka__schedule *schedule, vka_error *error) {
+    const vka_call *resolved = &listed->call;
+    schedule->kernel = VKA_KERNEL_FORWARD;
+    schedule->splits = (vka__splits){.count = 1};
+    schedule->cost = 0;
+    schedule->workspace = (vka__workspace){.size = sizeof(vka__parameters)};
+    schedule->stage_count = 0;
+    builder b = {.recipe = recipe,
+                 .call = resolved,
+                 .schedule = schedule,
+                 .extents = vka__extents_of(recipe, resolved),
+                 .shared = vka__launch_of(recipe, resolved),
+                 .aligned = listed->is_aligned};
+    if (resolved->pass == VKA_PASS_FORWARD) add_forward(&b);
+    if (resolved->pass == VKA_PASS_BACKWARD) add_backward(&b);
+    if (resolved->pass == VKA_PASS_MERGE) add_combine(&b, resolved->part_count, 0);
+    sort_by_phase(schedule);
+
+    for (int i = 0; i < schedule->stage_count; i++) {
+        if (schedule->stages[i].groups > INT32_MAX) {
+            return vka__fail(error, VKA_ERROR_UNSUPPORTED, "grid-range",
+                             "call.batch is %" PRId64 ", q_len %" PRId64 " and k_len %" PRId64
+                             "; that takes more than %d workgroups, so split the call",
+                             resolved->batch, resolved->q_len, resolved->k_len, INT32_MAX);
+        }
+    }
+    return VKA_OK;
+}
+
+uint32_t vka__groups_before_slice(const vka__schedule *schedule, int stage, uint32_t slice,
+                                  uint32_t count) {
+    const vka__stage *stages = schedule->stages;
+    if (slice >= count) return (uint32_t)stages[stage].groups;
+    double budget = schedule->cost * slice / count;
+    for (int i = 0; i < stage; i++) budget -= (double)stages[i].groups * stages[i].group_cost;
+    const double groups = budget / stages[stage].group_cost;
+    return groups <= 0
+               ? 0
+               : (uint32_t)(groups < (double)stages[stage].groups ? groups
+                                                                  : (double)stages[stage].groups);
+}

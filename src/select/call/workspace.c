@@ -1,0 +1,107 @@
+#include "select/call/workspace.h"
+
+#include "base/arithmetic.h"
+#include "select/call/splits.h"
+#include "select/plan/geometry.h"
+
+enum { ALIGNMENT = 128 }; /* A cache line, if the workspace itself starts on one. */
+
+static uint64_t take(vka__workspace *workspace, uint64_t size) {
+    const uint64_t offset = vka__saturating_round_up(workspace->size, ALIGNMENT);
+    workspace->size = vka__saturating_add(offset, size);
+    return offset;
+}
+
+uint64_t vka__padded_row_size(int64_t width, uint32_t type) {
+    return (uint64_t)vka__round_up(width, VKA_CHUNK) * vka_type_size((vka_type)type);
+}
+
+vka__summary_shape vka__summary_shape_of(const vka__recipe *recipe, const vka__extents *extents,
+                                         int job) {
+    const vka__program *program = vka__recipe_job(recipe, job);
+    const bool holds_keys = program->constants.holds_keys;
+    const int64_t heads = holds_keys ? recipe->problem.q_heads : recipe->problem.kv_heads;
+    const int64_t held = holds_keys ? extents->k_len : extents->q_len * recipe->group;
+    const int64_t streamed = holds_keys ? extents->q_len : extents->k_len;
+    return (vka__summary_shape){
+        .batch = extents->mask_has_batch ? extents->batch : vka__min(extents->batch, 1),
+        .heads = extents->mask_has_heads ? heads : 1,
+        .tiles = vka__ceil_div(held, vka__tile_rows(program)),
+        .words = vka__ceil_div(streamed, (int64_t)program->constants.step * VKA_STEPS_PER_WORD)};
+}
+
+static void take_for_job(const vka__recipe *recipe, const vka__extents *extents, int job,
+                         vka__workspace *workspace) {
+    const vka__program *program = vka__recipe_job(recipe, job);
+    if (vka__needs_magnitudes(program) && workspace->magnitudes == 0) {
+        workspace->magnitudes_size = (uint64_t)(extents->batch * recipe->problem.q_heads) * 2 *
+                                     VKA_SUBJECTS * sizeof(uint32_t);
+        workspace->magnitudes = take(workspace, workspace->magnitudes_size);
+    }
+    if (program->constants.masked) {
+        const vka__summary_shape shape = vka__summary_shape_of(recipe, extents, job);
+        workspace->summaries[job] = take(
+            workspace, vka__saturating_product((uint64_t)(shape.batch * shape.heads),
+                                               (uint64_t)shape.tiles, (uint64_t)shape.words * 4));
+    }
+}
+
+vka__workspace vka__workspace_forward(const vka__recipe *recipe, const vka__extents *extents,
+                                      vka__kernel kernel, uint64_t part_rows) {
+    const vka_problem *problem = &recipe->problem;
+    vka__workspace workspace = {.size = sizeof(vka__parameters)};
+    take_for_job(recipe, extents, kernel, &workspace);
+    if (problem->rotary_size != 0) {
+        const uint64_t row_size = vka__padded_row_size(problem->head_size, problem->q_type);
+        workspace.rotated_q =
+            take(&workspace, vka__saturating_mul(vka__query_rows(recipe, extents), row_size));
+    }
+    if (part_rows != 0) {
+        const uint64_t row_size = vka__padded_row_size(problem->v_head_size, VKA_TYPE_F32);
+        workspace.part_o = take(&workspace, vka__saturating_mul(part_rows, row_size));
+        workspace.part_lse = take(&workspace, vka__saturating_mul(part_rows, 2 * sizeof(float)));
+    }
+    return workspace;
+}
+
+vka__workspace vka__workspace_backward(const vka__recipe *recipe, const vka__extents *extents,
+                                       uint64_t part_rows) {
+    const vka_problem *problem = &recipe->problem;
+    vka__workspace workspace = {.size = sizeof(vka__parameters)};
+    for (int job = VKA_KERNEL_BACKWARD_Q; job <= VKA_JOB_BACKWARD_V; job++) {
+        if (vka__recipe_needs(recipe, job)) take_for_job(recipe, extents, job, &workspace);
+    }
+    workspace.statistics =
+        take(&workspace, vka__saturating_mul(vka__query_rows(recipe, extents), 16));
+    if (part_rows != 0) {
+        workspace.part_d_k =
+            take(&workspace, part_rows * vka__padded_row_size(problem->head_size, VKA_TYPE_F32));
+        workspace.part_d_v =
+            take(&workspace, part_rows * vka__padded_row_size(problem->v_head_size, VKA_TYPE_F32));
+    }
+    return workspace;
+}
+
+uint64_t vka__workspace_bound(const vka__recipe *recipe) {
+    const vka_problem *problem = &recipe->problem;
+    const vka_call largest = {.batch = problem->max_batch,
+                              .q_len = problem->max_q_len,
+                              .k_len = problem->max_k_len,
+                              .q_total = problem->max_q_total,
+                              .mask = {.batch_stride = 1, .head_stride = 1}};
+    const vka__extents extents = vka__extents_of(recipe, &largest);
+    const uint64_t rows = vka__query_rows(recipe, &extents);
+
+    uint64_t size = sizeof(vka__parameters);
+    for (int kernel = 0; kernel <= VKA_KERNEL_FORWARD; kernel++) {
+        if (!vka__recipe_needs(recipe, kernel)) continue;
+        const uint64_t part_rows = vka__splits_most_part_rows(recipe, (vka__kernel)kernel, rows);
+        size = vka__max_u64(
+            size, vka__workspace_forward(recipe, &extents, (vka__kernel)kernel, part_rows).size);
+    }
+    if (problem->passes & VKA_PASS_BIT(VKA_PASS_BACKWARD)) {
+        const uint64_t part_rows = vka__splits_most_key_rows(recipe);
+        size = vka__max_u64(size, vka__workspace_backward(recipe, &extents, part_rows).size);
+    }
+    return size;
+}

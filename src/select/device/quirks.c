@@ -1,0 +1,42 @@
+#include "select/device/quirks.h"
+
+#include <vulkan/vulkan_core.h>
+
+/* All that AMD's Windows driver offers. With the same limit, Linux runs the same tiles. */
+enum { AMD_SHARED_MEMORY = 32 << 10 };
+
+const vka__style vka__plain_style = {.unrolls = true};
+
+// clang-format off
+static const vka__quirks quirks[VKA_COMPILER_COUNT] = {
+    [VKA_COMPILER_UNKNOWN]  = {0},
+    [VKA_COMPILER_RADV]     = {.is_tested = true,
+                               .style = {.swizzles = true, .transposes = true},
+                               .shared_memory_limit = AMD_SHARED_MEMORY},
+    /* RADV's style may suit the GPU, but nobody has seen what this compiler makes of it. */
+    [VKA_COMPILER_AMD]      = {.first_form = VKA_FORM_PLAIN,
+                               .style = {.unrolls = true, .swizzles = true, .transposes = true},
+                               .shared_memory_limit = AMD_SHARED_MEMORY},
+    [VKA_COMPILER_NVIDIA]   = {.is_tested = true,
+                               .style = {.unrolls = true, .joins_copy = true, .delays_loads = true}},
+    [VKA_COMPILER_NVK]      = {0},
+    /* It advertises its matrices at every vector width, and crashes at all but one. */
+    [VKA_COMPILER_LAVAPIPE] = {.is_tested = true, .matrix_lanes = 8, .lockstep = true},
+};
+// clang-format on
+
+const vka__quirks *vka__quirks_of(vka__compiler compiler) {
+    return &quirks[compiler];
+}
+
+vka__compiler vka__compiler_of(const vka__abilities *abilities) {
+    switch (abilities->driver_id) {
+    case VK_DRIVER_ID_MESA_RADV: return VKA_COMPILER_RADV;
+    case VK_DRIVER_ID_AMD_PROPRIETARY:
+    case VK_DRIVER_ID_AMD_OPEN_SOURCE: return VKA_COMPILER_AMD;
+    case VK_DRIVER_ID_NVIDIA_PROPRIETARY: return VKA_COMPILER_NVIDIA;
+    case VK_DRIVER_ID_MESA_NVK: return VKA_COMPILER_NVK;
+    case VK_DRIVER_ID_MESA_LLVMPIPE: return VKA_COMPILER_LAVAPIPE;
+    default: return VKA_COMPILER_UNKNOWN;
+    }
+}

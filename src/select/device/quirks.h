@@ -1,0 +1,51 @@
+/* What each driver's shader compiler needs. The same GPU can have two, as a Radeon has RADV's and
+ * AMD's own, so none of this follows from the architecture. */
+#ifndef VKA_SELECT_DEVICE_QUIRKS_H
+#define VKA_SELECT_DEVICE_QUIRKS_H
+
+#include "select/device/abilities.h"
+
+typedef enum vka__compiler {
+    VKA_COMPILER_UNKNOWN,
+    VKA_COMPILER_RADV,
+    VKA_COMPILER_AMD, /* In AMD's Windows and Linux drivers, and in AMDVLK. */
+    VKA_COMPILER_NVIDIA,
+    VKA_COMPILER_NVK,
+    VKA_COMPILER_LAVAPIPE,
+    VKA_COMPILER_COUNT
+} vka__compiler;
+
+vka__compiler vka__compiler_of(const vka__abilities *abilities);
+
+/* The ways to build one kernel, fastest first. Each asks less of the compiler than the last. */
+typedef enum vka__form {
+    VKA_FORM_TUNED,    /* On the best path, in the compiler's own style. */
+    VKA_FORM_PLAIN,    /* On the best path. This and the rest are in vka__plain_style. */
+    VKA_FORM_SHARED,   /* On `matrix-shared`. */
+    VKA_FORM_PORTABLE, /* On `portable`. */
+    VKA_FORM_COUNT
+} vka__form;
+
+/* Ways to write the same kernel. Each is right on every compiler, and faster on some. */
+typedef struct vka__style {
+    bool unrolls;      /* The library unrolls loops, where a hint might be ignored. */
+    bool swizzles;     /* Kernels load operands by hand, from swizzled rows. */
+    bool transposes;   /* Rows that are summed are staged transposed. */
+    bool joins_copy;   /* The compiler copies accumulators where two branches meet. */
+    bool delays_loads; /* It moves a load that stands beside a product down to its use. */
+} vka__style;
+
+extern const vka__style vka__plain_style;
+
+typedef struct vka__quirks {
+    bool is_tested; /* The conformance suite has run what this compiler makes. */
+    vka__form first_form;
+    vka__style style;
+    uint32_t shared_memory_limit; /* In bytes. 0: the device's. */
+    uint32_t matrix_lanes;        /* The only subgroup size at which matrices work. 0: any. */
+    bool lockstep;                /* It has no barrier for one subgroup, whose lanes never part. */
+} vka__quirks;
+
+const vka__quirks *vka__quirks_of(vka__compiler compiler);
+
+#endif

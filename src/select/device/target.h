@@ -1,0 +1,54 @@
+/* How a device will be used: its path, matrices and subgroup size. */
+#ifndef VKA_SELECT_DEVICE_TARGET_H
+#define VKA_SELECT_DEVICE_TARGET_H
+
+#include "select/device/architecture.h"
+#include "select/device/layout.h"
+#include "select/device/quirks.h"
+
+#include <vkattn/attention.h>
+
+/* The matrices of one operand type. */
+typedef struct vka__matrices {
+    vka_path path;      /* VKA_PATH_PORTABLE: they are not used. */
+    bool rounds;        /* The device's conversion from fp32 rounds to nearest. */
+    vka__layout layout; /* For VKA_PATH_MATRIX. */
+} vka__matrices;
+
+typedef struct vka__target {
+    vka__abilities abilities;
+    vka__architecture architecture;
+    vka__quirks quirks;
+    uint32_t compute_units;
+    uint32_t subgroup_size;
+    bool requires_subgroup_size;
+    uint32_t fragment_rows; /* Matrices are fragment_rows x fragment x fragment. */
+    uint32_t fragment;
+    vka__matrices f16;
+    vka__matrices bf16; /* If unused, bf16 is scaled into fp16. */
+    /* The same at a second subgroup size, which has a lane layout of its own. */
+    struct {
+        uint32_t subgroup_size; /* 0: no tuning row asks for one, or it does not work. */
+        vka__matrices f16, bf16;
+    } other;
+    char reason[256]; /* Why the path is what it is. */
+} vka__target;
+
+/* Chooses from abilities alone, which at best gives VKA_PATH_MATRIX_SHARED: only a probe can raise
+ * that. Fails if the device cannot run at all, or has no matrices for a `path` that needs them. */
+vka_status vka__target_choose(const vka__abilities *abilities, uint32_t path, uint32_t options,
+                              vka__target *target, vka_error *error);
+
+/* Whether the target's matrices can be dealt out to subgroups of this size. */
+bool vka__target_fits_subgroup(const vka__target *target, uint32_t size);
+
+/* Whether a pipeline can be asked to have subgroups of this size. */
+bool vka__target_offers_subgroup(const vka__target *target, uint32_t size);
+
+/* The target as a kernel in that form sees it. */
+vka__target vka__target_in_form(const vka__target *target, vka__form form);
+
+/* The features that it uses, as 1 << vka__feature. */
+uint32_t vka__target_features(const vka__target *target);
+
+#endif

@@ -1,0 +1,150 @@
+#include "select/plan/geometry.h"
+
+#include "abi/parameters.h"
+#include "base/arithmetic.h"
+
+/* Sizes here count quads of 16 bytes, as the shaders' pool does. */
+enum { QUAD = 16 };
+
+static uint32_t ceil_div(uint32_t value, uint32_t divisor) {
+    return (value + divisor - 1) / divisor;
+}
+
+static uint32_t larger(uint32_t a, uint32_t b) {
+    return a > b ? a : b;
+}
+
+static uint16_t within(uint32_t value, uint32_t low, uint32_t high) {
+    return (uint16_t)vka__clamp(value, low, larger(low, high));
+}
+
+/* With an odd pitch, eight rows in turn fall in eight different groups of banks. */
+static uint32_t conflict_free(uint32_t pitch) {
+    return pitch | 1;
+}
+
+typedef struct side_layout {
+    uint32_t fragments, piece_fragments, pitch, transposed_at, size;
+} side_layout;
+
+static side_layout lay_out_side(const vka__program *program, uint32_t width, bool dots, bool sums) {
+    const vka__constants *c = &program->constants;
+    const uint32_t chunk_quads = program->back_end == VKA_BACK_END_PORTABLE ? 2 : 1;
+    side_layout side = {.fragments = ceil_div(width, c->fragment * c->slices)};
+    side.piece_fragments = ceil_div(side.fragments, c->pieces);
+    const uint32_t columns = side.piece_fragments * c->slices * c->fragment;
+    const bool transposes = c->transposed && sums;
+    side.pitch = conflict_free(columns / VKA_CHUNK * chunk_quads);
+    side.transposed_at = dots || !transposes ? c->step * side.pitch : 0;
+    side.size = side.transposed_at + (transposes ? columns * c->transposed_pitch : 0);
+    return side;
+}
+
+/* Returns the size of the two staging buffers. */
+static uint32_t lay_out_staging(vka__program *program) {
+    vka__constants *c = &program->constants;
+    c->transposed_pitch = conflict_free(c->step / VKA_CHUNK);
+    const side_layout qk = lay_out_side(program, c->width_qk, true, c->sums_qk);
+    const side_layout v = lay_out_side(program, c->width_v, c->dots_v, c->sums_v);
+    c->fragments_qk = qk.fragments;
+    c->fragments_v = v.fragments;
+    c->piece_fragments_qk = qk.piece_fragments;
+    c->piece_fragments_v = v.piece_fragments;
+    c->pitch_qk = qk.pitch;
+    c->pitch_v = v.pitch;
+    c->transposed_at_qk = qk.transposed_at;
+    c->transposed_at_v = v.transposed_at;
+
+    /* Forward's pieces alternate, so with more than one, each buffer takes both sides. */
+    const bool mixed = program->shader == VKA_SHADER_FORWARD && c->pieces > 1;
+    c->second_buffer_at = mixed ? larger(qk.size, v.size) : qk.size;
+    return c->second_buffer_at + (mixed ? c->second_buffer_at : v.size);
+}
+
+/* Returns the size of the staging buffers, which is part of constants.pool_size. */
+static uint32_t lay_out(const vka__tiles *tiles, vka__program *program) {
+    vka__constants *c = &program->constants;
+    c->groups = tiles->groups;
+    c->stack = tiles->stack;
+    c->slices = tiles->slices;
+    c->step = tiles->step;
+    c->strip = tiles->strip ? tiles->strip : tiles->step;
+    c->pieces = tiles->pieces;
+    c->prefetch = tiles->prefetch;
+    c->threads = c->groups * c->slices * c->team_size;
+
+    const uint32_t staging = lay_out_staging(program);
+    c->statistics_at = staging;
+    c->exchange_at = c->statistics_at + (c->holds_keys ? c->step : 0);
+    const uint32_t lane_quads = c->stack * (c->strip / c->fragment) * c->elements / 4;
+    const uint32_t exchanged = c->slices > 1 ? lane_quads * (c->dots_v ? 2 : 1) : 0;
+    c->pool_size = c->exchange_at + exchanged * c->threads;
+    if (program->back_end == VKA_BACK_END_PORTABLE) return staging;
+
+    /* The `matrix` path needs its scratch only before and after the steps. */
+    c->scratch_pitch = conflict_free(c->fragment / 4);
+    c->scratch_at = program->back_end == VKA_BACK_END_SHARED ? c->pool_size : 0;
+    const uint32_t scratch = c->groups * c->slices * c->fragment_rows * c->scratch_pitch;
+    c->pool_size = larger(c->pool_size, c->scratch_at + scratch);
+    return staging;
+}
+
+static void make_consistent(const vka__abilities *limits, const vka__program *program,
+                            vka__tiles *tiles) {
+    const vka__constants *c = &program->constants;
+    const uint32_t fragments = ceil_div(larger(c->width_qk, c->width_v), c->fragment);
+    uint32_t teams = limits->max_threads / c->team_size;
+    if (program->required_subgroup_size != 0) {
+        const int64_t threads = (int64_t)limits->max_subgroups * program->required_subgroup_size;
+        teams = (uint32_t)vka__min(teams, threads / c->team_size);
+    }
+
+    tiles->slices = within(within(tiles->slices, 1, fragments), 1, teams);
+    tiles->groups = within(tiles->groups, 1, teams / tiles->slices);
+    tiles->stack = within(tiles->stack, 1, VKA_MAX_STACK);
+    const uint32_t team_fragments = ceil_div(fragments, tiles->slices);
+    tiles->pieces = within(tiles->pieces, 1, team_fragments);
+    tiles->pieces = (uint16_t)ceil_div(team_fragments, ceil_div(team_fragments, tiles->pieces));
+    tiles->step =
+        within(ceil_div(tiles->step, c->fragment) * c->fragment, c->fragment, VKA_MAX_STEP);
+
+    const bool is_forward = program->shader == VKA_SHADER_FORWARD;
+    const bool has_strips = program->shader == VKA_SHADER_BACKWARD && tiles->pieces == 1;
+    if (!has_strips || tiles->strip % c->fragment != 0 || tiles->strip >= tiles->step ||
+        (tiles->strip != 0 && tiles->step % tiles->strip != 0)) {
+        tiles->strip = 0;
+    }
+    /* Each side has registers for one piece, and backward stages both sides at once. The bias
+     * gradient mostly takes one step, and never fetches ahead. */
+    tiles->prefetch =
+        within(tiles->prefetch, 0, is_forward ? 1 + (tiles->pieces == 1) : has_strips);
+}
+
+static bool halve(uint16_t *value, uint32_t least) {
+    if (*value <= least) return false;
+    *value = (uint16_t)larger(*value / 2 / least * least, least);
+    return true;
+}
+
+/* Gives up a little of whichever takes more room: the staging buffers, or what teams exchange. */
+static bool shrink(vka__tiles *tiles, const vka__constants *c, uint32_t staging) {
+    if (2 * staging >= c->pool_size) {
+        if (tiles->step > 2 * c->fragment) return halve(&tiles->step, c->fragment);
+        if (larger(c->piece_fragments_qk, c->piece_fragments_v) > 1) {
+            tiles->pieces *= 2;
+            return true;
+        }
+    }
+    return halve(&tiles->step, c->fragment) || halve(&tiles->stack, 1) ||
+           (2 * staging < c->pool_size && halve(&tiles->groups, 1)) || halve(&tiles->slices, 1) ||
+           halve(&tiles->groups, 1);
+}
+
+void vka__geometry_fit(const vka__abilities *limits, vka__tiles *tiles, vka__program *program) {
+    uint32_t staging;
+    do {
+        make_consistent(limits, program, tiles);
+        staging = lay_out(tiles, program);
+    } while (program->constants.pool_size * QUAD > limits->shared_memory_size &&
+             shrink(tiles, &program->constants, staging));
+}

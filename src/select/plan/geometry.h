@@ -1,0 +1,19 @@
+/* Fits tiles to a head size and a device, and lays out shared memory for them. */
+#ifndef VKA_SELECT_PLAN_GEOMETRY_H
+#define VKA_SELECT_PLAN_GEOMETRY_H
+
+#include "select/device/abilities.h"
+#include "select/plan/program.h"
+#include "select/tuning/row.h"
+
+/* The program must have its widths, role, fragment shape and team size. Fills in its tiles and
+ * shared memory, changing `tiles` as little as the limits allow. */
+void vka__geometry_fit(const vka__abilities *limits, vka__tiles *tiles, vka__program *program);
+
+/* The rows that one workgroup holds. */
+static inline uint32_t vka__tile_rows(const vka__program *program) {
+    const vka__constants *c = &program->constants;
+    return c->groups * c->stack * c->fragment_rows;
+}
+
+#endif

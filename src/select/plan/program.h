@@ -1,0 +1,43 @@
+/* One pipeline, described without Vulkan: a module and its specialisation constants. */
+#ifndef VKA_SELECT_PLAN_PROGRAM_H
+#define VKA_SELECT_PLAN_PROGRAM_H
+
+#include "abi/constants.h"
+
+#include <stdbool.h>
+#include <vka_modules.h>
+
+/* shaders/CMakeLists.txt lists them. The small ones, which have no tiles, come first. */
+// clang-format off
+#define VKA_SHADER_ENUMERATOR(name) VKA_SHADER_##name,
+#define VKA_PLUS_ONE(name) +1 /* NOLINT(bugprone-macro-parentheses) */
+typedef enum vka__shader {
+    VKA_SMALL_SHADERS(VKA_SHADER_ENUMERATOR)
+    VKA_TILED_SHADERS(VKA_SHADER_ENUMERATOR)
+    VKA_SMALL_SHADER_COUNT = 0 VKA_SMALL_SHADERS(VKA_PLUS_ONE)
+} vka__shader;
+// clang-format on
+
+typedef enum vka__back_end {
+    VKA_BACK_END_PORTABLE,
+    VKA_BACK_END_SHARED,
+    VKA_BACK_END_ROWS, /* The `matrix` path, in its two orientations. */
+    VKA_BACK_END_COLUMNS
+} vka__back_end;
+
+/* All words, so that two compare as bytes. */
+typedef struct vka__program {
+    uint32_t shader;
+    uint32_t back_end;
+    uint32_t is_bf16;
+    uint32_t is_unrolled;            /* By the library. */
+    uint32_t required_subgroup_size; /* 0: none. */
+    vka__constants constants;        /* Zero for a small shader. */
+} vka__program;
+
+/* Forward finds its scales as it goes. */
+static inline bool vka__needs_magnitudes(const vka__program *program) {
+    return program->constants.scaled && program->shader != VKA_SHADER_FORWARD;
+}
+
+#endif

@@ -1,0 +1,244 @@
+#include "select/plan/recipe.h"
+
+#include "base/arithmetic.h"
+#include "select/plan/geometry.h"
+
+#include <string.h>
+
+static bool has(const vka_problem *problem, uint32_t features) {
+    return (problem->features & features) != 0;
+}
+
+static bool inputs_are(const vka_problem *problem, vka_type type) {
+    return problem->q_type == type && problem->k_type == type && problem->v_type == type;
+}
+
+/* The path of a job, and the type and scaling of its operands. */
+static const vka__matrices *choose_operands(const vka__target *target, const vka_problem *problem,
+                                            int job, vka__program *program) {
+    static const vka__matrices none = {.path = VKA_PATH_PORTABLE};
+    vka__constants *c = &program->constants;
+    const bool is_backward = job >= VKA_KERNEL_BACKWARD_Q;
+    c->exact = problem->q_type == VKA_TYPE_F32 || problem->k_type == VKA_TYPE_F32 ||
+               problem->v_type == VKA_TYPE_F32;
+    if (c->exact || target->f16.path == VKA_PATH_PORTABLE) return &none;
+    if (inputs_are(problem, VKA_TYPE_BF16) && target->bf16.path != VKA_PATH_PORTABLE) {
+        program->is_bf16 = true;
+        return &target->bf16;
+    }
+    const bool scaled =
+        !inputs_are(problem, VKA_TYPE_F16) || (is_backward && problem->d_o_type != VKA_TYPE_F16);
+    const bool flushes = !(target->abilities.float_controls & VKA_PRESERVES_F16_DENORMALS);
+    c->scaled = scaled;
+    c->ranged = is_backward && flushes;
+    return &target->f16;
+}
+
+static void set_back_end(const vka__target *target, const vka__matrices *matrices,
+                         vka__program *program) {
+    vka__constants *c = &program->constants;
+    const vka__style *style = &target->quirks.style;
+    program->is_unrolled = style->unrolls;
+    c->team_size = c->fragment_rows = c->slots = c->sharers = 1;
+    c->fragment = c->elements = VKA_CHUNK;
+    if (matrices->path == VKA_PATH_PORTABLE) return;
+
+    const vka__layout *layout = &matrices->layout;
+    program->back_end = VKA_BACK_END_SHARED;
+    program->required_subgroup_size = target->requires_subgroup_size ? target->subgroup_size : 0;
+    c->team_size = target->subgroup_size;
+    c->fragment_rows = target->fragment_rows;
+    c->fragment = target->fragment;
+    c->conversion_rounds = matrices->rounds;
+    c->joins_copy = style->joins_copy;
+    c->delays_loads = style->delays_loads;
+    c->lockstep = target->quirks.lockstep;
+    c->transposed = style->transposes;
+    if (matrices->path == VKA_PATH_MATRIX_SHARED) return;
+
+    program->back_end = layout->held_as_columns ? VKA_BACK_END_COLUMNS : VKA_BACK_END_ROWS;
+    c->transposed |= layout->held_as_columns;
+    c->swizzled = style->swizzles && layout->streams_runs;
+    c->elements = layout->elements;
+    c->slots = layout->slots;
+    c->sharers = layout->sharers;
+    c->lane_bit_rows = layout->lane_bit_rows;
+    c->lane_bit_columns = layout->lane_bit_columns;
+    c->slot_rows = layout->slot_rows;
+    c->element_slots = layout->element_slots;
+    c->element_columns = layout->element_columns;
+}
+
+/* A size that the device lacks, or whose matrices take another path, leaves the target as it is. */
+static void choose_subgroup_size(vka__target *target, uint32_t size, vka__matrices *matrices,
+                                 vka__program *program) {
+    if (size == 0 || !vka__target_offers_subgroup(target, size)) return;
+    const vka__matrices *other = program->is_bf16 ? &target->other.bf16 : &target->other.f16;
+    if (matrices->path == VKA_PATH_PORTABLE) {
+        program->required_subgroup_size = size;
+    } else if (size == target->other.subgroup_size && other->path == matrices->path) {
+        target->subgroup_size = size;
+        *matrices = *other;
+    }
+}
+
+static void set_variants(const vka_problem *problem, vka__constants *c) {
+    c->width_qk = (uint32_t)problem->head_size;
+    c->width_v = (uint32_t)problem->v_head_size;
+    c->bias_type = has(problem, VKA_FEATURE_BIAS) ? problem->bias_type : 0;
+    c->page_size = (uint32_t)problem->page_size;
+    c->banded =
+        has(problem, VKA_FEATURE_CAUSAL) || problem->has_window_left || problem->has_window_right;
+    c->masked = has(problem, VKA_FEATURE_MASK);
+    c->alibi = has(problem, VKA_FEATURE_ALIBI);
+    c->softcap = problem->softcap != 0;
+    c->dropout = problem->dropout != 0;
+}
+
+static void set_role(const vka_problem *problem, int job, bool apart, vka__program *program) {
+    vka__constants *c = &program->constants;
+    const bool is_forward = job <= VKA_KERNEL_FORWARD, is_bias = job == VKA_JOB_BIAS_GRADIENT;
+    program->shader = is_forward ? VKA_SHADER_FORWARD
+                      : is_bias  ? VKA_SHADER_BIAS_GRADIENT
+                                 : VKA_SHADER_BACKWARD;
+    c->holds_keys = job >= VKA_KERNEL_BACKWARD_KV;
+    c->dots_v = !is_forward && job != VKA_JOB_BACKWARD_V;
+    c->sums_qk = job == VKA_KERNEL_BACKWARD_Q || job == VKA_KERNEL_BACKWARD_KV;
+    c->sums_v =
+        is_forward || job == VKA_JOB_BACKWARD_V || (job == VKA_KERNEL_BACKWARD_KV && !apart);
+
+    /* The types of unused tensors stay 0, so that more problems share a pipeline. */
+    const uint32_t d_o_type = is_forward ? 0 : problem->d_o_type;
+    c->held_type_qk = c->holds_keys ? problem->k_type : problem->q_type;
+    c->held_type_v = c->holds_keys ? problem->v_type : d_o_type;
+    c->streamed_type_qk = c->holds_keys ? problem->q_type : problem->k_type;
+    c->streamed_type_v = c->holds_keys ? d_o_type : problem->v_type;
+    if (c->sums_qk) c->result_type_qk = c->holds_keys ? problem->d_k_type : problem->d_q_type;
+    if (c->sums_v) c->result_type_v = is_forward ? problem->o_type : problem->d_v_type;
+    if (is_bias) c->result_type_qk = problem->d_bias_type;
+}
+
+static void describe_job(vka__target target, vka__table profile, int job, vka__recipe *recipe) {
+    const vka_problem *problem = &recipe->problem;
+    vka__program *program = &recipe->programs[vka__tiled_slot(job, false)];
+    vka__matrices matrices = *choose_operands(&target, problem, job, program);
+    /* The bias gradient is bound by its writes, so modules for each layout would only add size. */
+    if (job == VKA_JOB_BIAS_GRADIENT && matrices.path == VKA_PATH_MATRIX) {
+        matrices.path = VKA_PATH_MATRIX_SHARED;
+    }
+    vka__tuning_row row = {.path = (uint16_t)matrices.path,
+                           .kernel = (uint16_t)vka__kernel_of_job(job),
+                           .head_size =
+                               vka__head_class(vka__max(problem->head_size, problem->v_head_size)),
+                           .type = (uint16_t)problem->q_type};
+    vka__tables_look_up(target.architecture, profile, &row);
+    choose_subgroup_size(&target, row.subgroup_size, &matrices, program);
+    set_back_end(&target, &matrices, program);
+    set_variants(problem, &program->constants);
+
+    row.tiles.apart = row.tiles.apart && row.kernel == VKA_KERNEL_BACKWARD_KV;
+    if (job == VKA_JOB_BIAS_GRADIENT && row.tiles.strip != 0) row.tiles.step = row.tiles.strip;
+    set_role(problem, job, row.tiles.apart, program);
+    vka__geometry_fit(&target.abilities, &row.tiles, program);
+    if (job < VKA_KERNEL_COUNT) recipe->rows[job] = row;
+
+    vka__program *aligned = &recipe->programs[vka__tiled_slot(job, true)];
+    *aligned = *program;
+    aligned->constants.aligned = true;
+}
+
+vka__kernel vka__recipe_forward_kernel(const vka__recipe *recipe, int64_t batch, int64_t q_len) {
+    /* Tiles decide the order of sums, so one kernel must serve whatever sizes come. */
+    if (recipe->problem.key_splits == 1) return VKA_KERNEL_FORWARD;
+    const int64_t rows = q_len * recipe->group;
+    if (rows <= 4) return VKA_KERNEL_DECODE_4;
+    if (rows <= 16) return VKA_KERNEL_DECODE_16;
+    if (rows <= VKA_DECODE_ROWS) return VKA_KERNEL_DECODE_64;
+    if (recipe->problem.max_k_len <= VKA_FEW_KEYS) return VKA_KERNEL_FORWARD_SMALL;
+    const int64_t tiles =
+        vka__ceil_div(rows, vka__tile_rows(vka__recipe_job(recipe, VKA_KERNEL_FORWARD)));
+    const uint64_t groups =
+        vka__saturating_mul((uint64_t)(batch * recipe->problem.kv_heads), (uint64_t)tiles);
+    return groups < recipe->compute_units ? VKA_KERNEL_FORWARD_SMALL : VKA_KERNEL_FORWARD;
+}
+
+int64_t vka__most_splits(int64_t streamed) {
+    const int64_t least_tokens = 128;
+    return vka__min(streamed / least_tokens, VKA_MAX_KEY_SPLITS);
+}
+
+int64_t vka__recipe_most_key_splits(const vka__recipe *recipe) {
+    const vka_problem *problem = &recipe->problem;
+    return problem->key_splits != 0 ? problem->key_splits : vka__most_splits(problem->max_k_len);
+}
+
+int64_t vka__recipe_most_query_splits(const vka__recipe *recipe) {
+    const vka_problem *problem = &recipe->problem;
+    if (problem->key_splits != 0 || problem->max_k_len == 0) return 1;
+    return vka__most_splits(problem->max_q_len * recipe->group);
+}
+
+static void need_job(vka__recipe *recipe, int job) {
+    const vka_problem *problem = &recipe->problem;
+    const vka__constants *c = &vka__recipe_job(recipe, job)->constants;
+    recipe->is_needed[vka__tiled_slot(job, true)] = (c->width_qk | c->width_v) % VKA_CHUNK == 0;
+    recipe->is_needed[vka__tiled_slot(job, false)] = !(problem->promises & VKA_PROMISE_ALIGNED);
+    recipe->is_needed[VKA_SHADER_MAGNITUDE] |= vka__needs_magnitudes(vka__recipe_job(recipe, job));
+    recipe->is_needed[VKA_SHADER_SUMMARISE] |= c->masked != 0;
+}
+
+static void need_forward(vka__recipe *recipe) {
+    const vka_problem *problem = &recipe->problem;
+    const int64_t least_q_len = vka__max(problem->min_q_len, 1);
+    recipe->is_needed[VKA_SHADER_APPEND] = has(problem, VKA_FEATURE_APPEND);
+    if (problem->max_q_len == 0) return;
+    const vka__kernel first = vka__recipe_forward_kernel(recipe, 1, least_q_len);
+    const vka__kernel last =
+        vka__recipe_forward_kernel(recipe, problem->max_batch, problem->max_q_len);
+    for (int kernel = first; kernel <= (int)last; kernel++) need_job(recipe, kernel);
+    recipe->is_needed[VKA_SHADER_COMBINE] = vka__recipe_most_key_splits(recipe) > 1;
+}
+
+static void need_backward(vka__recipe *recipe) {
+    const vka_problem *problem = &recipe->problem;
+    need_job(recipe, VKA_KERNEL_BACKWARD_Q);
+    need_job(recipe, VKA_KERNEL_BACKWARD_KV);
+    if (recipe->rows[VKA_KERNEL_BACKWARD_KV].tiles.apart) need_job(recipe, VKA_JOB_BACKWARD_V);
+    if (has(problem, VKA_FEATURE_BIAS_GRAD)) need_job(recipe, VKA_JOB_BIAS_GRADIENT);
+    recipe->is_needed[VKA_SHADER_STATISTICS] = true;
+    recipe->is_needed[VKA_SHADER_ADD_PARTS] = vka__recipe_most_query_splits(recipe) > 1;
+    recipe->is_needed[VKA_SHADER_SINK_GRADIENT] = has(problem, VKA_FEATURE_SINKS);
+    recipe->is_needed[VKA_SHADER_CLEAR] |=
+        has(problem, VKA_FEATURE_PACKED_K | VKA_FEATURE_K_LENGTHS);
+}
+
+vka__forms vka__first_forms(const vka__target *target) {
+    vka__forms forms;
+    for (int kernel = 0; kernel < VKA_KERNEL_COUNT; kernel++) {
+        forms.of[kernel] = target->quirks.first_form;
+    }
+    return forms;
+}
+
+void vka__recipe_make_in(const vka__target *target, vka__table profile, vka__forms forms,
+                         const vka_problem *resolved, vka__recipe *recipe) {
+    memset(recipe, 0, sizeof *recipe);
+    recipe->problem = *resolved;
+    recipe->group = (uint32_t)(resolved->q_heads / resolved->kv_heads);
+    recipe->compute_units = target->compute_units;
+    for (uint32_t shader = 0; shader < VKA_SMALL_SHADER_COUNT; shader++) {
+        recipe->programs[shader].shader = shader;
+        recipe->programs[shader].is_unrolled = target->quirks.style.unrolls;
+    }
+    for (int job = 0; job < VKA_TILED_JOB_COUNT; job++) {
+        const vka__form form = forms.of[vka__kernel_of_job(job)];
+        describe_job(vka__target_in_form(target, form), profile, job, recipe);
+    }
+
+    recipe->is_needed[VKA_SHADER_CLEAR] =
+        has(resolved, VKA_FEATURE_PACKED_Q | VKA_FEATURE_Q_LENGTHS);
+    if (resolved->passes & VKA_PASS_BIT(VKA_PASS_FORWARD)) need_forward(recipe);
+    if (resolved->passes & VKA_PASS_BIT(VKA_PASS_BACKWARD)) need_backward(recipe);
+    if (resolved->passes & VKA_PASS_BIT(VKA_PASS_MERGE))
+        recipe->is_needed[VKA_SHADER_COMBINE] = true;
+}

@@ -1,0 +1,73 @@
+/* Everything that a plan decides once: the program for each job that its calls can have. */
+#ifndef VKA_SELECT_PLAN_RECIPE_H
+#define VKA_SELECT_PLAN_RECIPE_H
+
+#include "select/device/target.h"
+#include "select/plan/program.h"
+#include "select/tuning/tables.h"
+
+/* The tiled jobs are the vka__kernel values, and then: */
+enum {
+    VKA_JOB_BACKWARD_V = VKA_KERNEL_COUNT, /* dV, when it is computed apart from dK. */
+    VKA_JOB_BIAS_GRADIENT,
+    VKA_TILED_JOB_COUNT,
+    /* Programs are indexed by a small vka__shader, or by vka__tiled_slot. */
+    VKA_SLOT_COUNT = VKA_SMALL_SHADER_COUNT + 2 * VKA_TILED_JOB_COUNT
+};
+
+static inline int vka__tiled_slot(int job, bool aligned) {
+    return VKA_SMALL_SHADER_COUNT + 2 * job + aligned;
+}
+
+typedef struct vka__recipe {
+    vka_problem problem; /* Resolved. */
+    uint32_t group;      /* Query heads for each KV head. */
+    uint32_t compute_units;
+    vka__tuning_row rows[VKA_KERNEL_COUNT]; /* As fitted. */
+    /* Every job is described, but only the needed ones are to be compiled. */
+    vka__program programs[VKA_SLOT_COUNT];
+    bool is_needed[VKA_SLOT_COUNT];
+} vka__recipe;
+
+/* The kernel whose tuning row and form a job takes. */
+static inline vka__kernel vka__kernel_of_job(int job) {
+    return job < VKA_KERNEL_COUNT ? (vka__kernel)job : VKA_KERNEL_BACKWARD_KV;
+}
+
+typedef struct vka__forms {
+    vka__form of[VKA_KERNEL_COUNT];
+} vka__forms;
+
+/* Where the target's compiler starts. */
+vka__forms vka__first_forms(const vka__target *target);
+
+/* Any mixture of forms works. */
+void vka__recipe_make_in(const vka__target *target, vka__table profile, vka__forms forms,
+                         const vka_problem *resolved, vka__recipe *recipe);
+
+static inline void vka__recipe_make(const vka__target *target, vka__table profile,
+                                    const vka_problem *resolved, vka__recipe *recipe) {
+    vka__recipe_make_in(target, profile, vka__first_forms(target), resolved, recipe);
+}
+
+/* A job's program for unaligned tensors. The other has the same tiles. */
+static inline const vka__program *vka__recipe_job(const vka__recipe *recipe, int job) {
+    return &recipe->programs[vka__tiled_slot(job, false)];
+}
+
+static inline bool vka__recipe_needs(const vka__recipe *recipe, int job) {
+    return recipe->is_needed[vka__tiled_slot(job, false)] ||
+           recipe->is_needed[vka__tiled_slot(job, true)];
+}
+
+/* The forward kernel for a call's sizes. More of either never gives an earlier kernel. */
+vka__kernel vka__recipe_forward_kernel(const vka__recipe *recipe, int64_t batch, int64_t q_len);
+
+/* Into how many splits so many streamed tokens can usefully be cut. */
+int64_t vka__most_splits(int64_t streamed);
+
+/* The most splits that any call has: of the keys in forward, and of the queries for dK and dV. */
+int64_t vka__recipe_most_key_splits(const vka__recipe *recipe);
+int64_t vka__recipe_most_query_splits(const vka__recipe *recipe);
+
+#endif

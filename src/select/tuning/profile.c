@@ -1,0 +1,209 @@
+#include "select/tuning/profile.h"
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define TITLE "vkattn-profile "
+#define VERSION "1"
+#define DEVICE "device "
+#define END "end"
+#define COLUMNS "path kernel head groups stack slices step strip pieces prefetch apart"
+
+typedef struct reader {
+    const uint8_t *at;
+    const uint8_t *end;
+    ptrdiff_t width; /* Bytes in a code unit, */
+    int low;         /* and which of them is the least significant. */
+    int number;      /* Of the line, from 1. */
+    char line[160];  /* With no comment and no outer blanks, and single spaces between words. */
+} reader;
+
+/* A profile starts with ASCII, so UTF-16 shows even without its byte order mark. */
+static reader start_reading(const void *text, size_t size) {
+    const uint8_t *bytes = text;
+    reader in = {.at = bytes, .end = bytes + size, .width = 1};
+    if (size >= 3 && memcmp(bytes, "\xEF\xBB\xBF", 3) == 0) in.at += 3;
+    if (size < 2) return in;
+    if (memcmp(bytes, "\xFF\xFE", 2) == 0 || memcmp(bytes, "\xFE\xFF", 2) == 0) in.at += 2;
+    if (in.at == bytes + 2 || bytes[0] == 0 || bytes[1] == 0) {
+        in.width = 2;
+        in.low = bytes[0] == 0xFE || bytes[0] == 0;
+    }
+    return in;
+}
+
+static int peek(const reader *in) {
+    if (in->end - in->at < in->width) return -1;
+    return in->width == 1 ? in->at[0] : in->at[in->low] | in->at[1 - in->low] << 8;
+}
+
+/* What is not printable ASCII counts as a blank. A line that is too long ends in '?'. */
+static void read_line(reader *in) {
+    size_t length = 0;
+    bool in_comment = false;
+    bool after_blank = false;
+    for (int unit; (unit = peek(in)) >= 0;) {
+        in->at += in->width;
+        if (unit == '\r' && peek(in) == '\n') continue;
+        if (unit == '\r' || unit == '\n') break;
+        in_comment |= unit == '#';
+        if (in_comment || unit <= ' ' || unit > '~') {
+            after_blank = length > 0;
+        } else if (length + 2 >= sizeof in->line) {
+            in->line[length - 1] = '?';
+        } else {
+            if (after_blank) in->line[length++] = ' ';
+            in->line[length++] = (char)unit;
+            after_blank = false;
+        }
+    }
+    in->line[length] = 0;
+    in->number++;
+}
+
+/* Skips empty lines. False at the end of the text. */
+static bool next_line(reader *in) {
+    in->line[0] = 0;
+    while (!in->line[0] && peek(in) >= 0) read_line(in);
+    return in->line[0] != 0;
+}
+
+/* What follows `word` and a space at the start of `text`, or NULL. */
+static const char *after_word(const char *text, const char *word) {
+    const size_t length = strlen(word);
+    return strncmp(text, word, length) == 0 && text[length] == ' ' ? text + length + 1 : NULL;
+}
+
+static const char *parse_names(const char *text, vka__tuning_row *row) {
+    for (int path = VKA_PATH_MATRIX; path <= VKA_PATH_PORTABLE; path++) {
+        const char *rest = after_word(text, vka_path_name((vka_path)path));
+        for (int kernel = 0; rest && kernel < VKA_KERNEL_COUNT; kernel++) {
+            const char *numbers = after_word(rest, vka__kernel_name((vka__kernel)kernel));
+            if (!numbers) continue;
+            row->path = (uint16_t)path;
+            row->kernel = (uint16_t)kernel;
+            return numbers;
+        }
+    }
+    return NULL;
+}
+
+static vka_status refuse_row(const reader *in, vka_error *error) {
+    return vka__invalid(error, "profile-row", "line %d is \"%s\"; a row must be: " COLUMNS,
+                        in->number, in->line);
+}
+
+static vka_status parse_row(const reader *in, vka__tuning_row *row, vka_error *error) {
+    *row = (vka__tuning_row){0};
+    vka__tiles *tiles = &row->tiles;
+    const struct {
+        const char *name;
+        uint16_t *value;
+        long least, most;
+    } fields[] = {{"head", &row->head_size, 1, VKA_MAX_HEAD_SIZE},
+                  {"groups", &tiles->groups, 1, VKA_MAX_GROUPS},
+                  {"stack", &tiles->stack, 1, VKA_MAX_STACK},
+                  {"slices", &tiles->slices, 1, VKA_MAX_SLICES},
+                  {"step", &tiles->step, 1, VKA_MAX_STEP},
+                  {"strip", &tiles->strip, 0, VKA_MAX_STEP},
+                  {"pieces", &tiles->pieces, 1, VKA_MAX_PIECES},
+                  {"prefetch", &tiles->prefetch, 0, VKA_MAX_PREFETCH},
+                  {"apart", &tiles->apart, 0, 1}};
+    const char *text = parse_names(in->line, row);
+    size_t words = 0;
+    for (const char *at = text; at; at = strchr(at + 1, ' ')) words++;
+    if (words != VKA_COUNT_OF(fields)) return refuse_row(in, error);
+    for (size_t i = 0; i < VKA_COUNT_OF(fields); i++) {
+        char *rest;
+        const long value = strtol(text, &rest, 10);
+        if (*rest != ' ' && *rest != 0) return refuse_row(in, error);
+        if (value < fields[i].least || value > fields[i].most) {
+            return vka__invalid(error, "profile-row",
+                                "line %d has %s %ld; it must be from %ld to %ld", in->number,
+                                fields[i].name, value, fields[i].least, fields[i].most);
+        }
+        *fields[i].value = (uint16_t)value;
+        text = rest;
+    }
+    if (row->head_size == vka__head_class(row->head_size)) return VKA_OK;
+    return vka__invalid(error, "profile-row", "line %d has head %d; it must be a class, such as %d",
+                        in->number, row->head_size, vka__head_class(row->head_size));
+}
+
+vka_status vka__tuning_row_parse(const char *text, vka__tuning_row *row, vka_error *error) {
+    reader in = start_reading(text, strlen(text));
+    read_line(&in);
+    return parse_row(&in, row, error);
+}
+
+static vka_status parse_heading(reader *in, const char *identity, vka_error *error) {
+    if (!next_line(in) || strncmp(in->line, TITLE, strlen(TITLE)) != 0) {
+        return vka__invalid(error, "profile-format",
+                            "it does not start with \"" TITLE VERSION "\"");
+    }
+    if (strcmp(in->line, TITLE VERSION) != 0) {
+        return vka__fail(error, VKA_ERROR_UNSUPPORTED, "profile-version",
+                         "its format has version %s, and vkattn %s reads version " VERSION,
+                         in->line + strlen(TITLE), vka_version());
+    }
+    if (!next_line(in) || strncmp(in->line, DEVICE, strlen(DEVICE)) != 0) {
+        return vka__invalid(error, "profile-format", "line %d must name the device", in->number);
+    }
+    reader ours = start_reading(identity, strlen(identity));
+    read_line(&ours);
+
+    if (strcmp(in->line, ours.line) == 0) return VKA_OK;
+    return vka__fail(error, VKA_ERROR_UNSUPPORTED, "profile-device",
+                     "it was tuned for another device or driver, \"%s\"; this is \"%s\"", in->line,
+                     ours.line);
+}
+
+void vka__profile_put(vka__profile *profile, const vka__tuning_row *row) {
+    vka__tuning_row *at = profile->rows;
+    while (
+        at < profile->rows + profile->count &&
+        (at->path != row->path || at->kernel != row->kernel || at->head_size != row->head_size)) {
+        at++;
+    }
+    if (at == profile->rows + profile->count) profile->count++;
+    *at = *row;
+}
+
+vka_status vka__profile_parse(const void *text, size_t size, const char *identity,
+                              vka__profile *profile, vka_error *error) {
+    VKA_TRY(vka__require(text, "profile", error));
+    reader in = start_reading(text, size);
+    VKA_TRY(parse_heading(&in, identity, error));
+    vka__profile parsed = {0};
+    while (next_line(&in) && strcmp(in.line, END) != 0) {
+        vka__tuning_row row;
+        VKA_TRY(parse_row(&in, &row, error));
+        const size_t before = parsed.count;
+        vka__profile_put(&parsed, &row);
+        if (parsed.count != before) continue;
+        return vka__invalid(error, "profile-row",
+                            "line %d repeats an earlier row's path, kernel and head", in.number);
+    }
+    if (!in.line[0]) {
+        return vka__invalid(error, "profile-format",
+                            "it is cut short: its last line must be \"" END "\"");
+    }
+    if (next_line(&in)) {
+        return vka__invalid(error, "profile-format", "line %d comes after \"" END "\"", in.number);
+    }
+    *profile = parsed;
+    return VKA_OK;
+}
+
+size_t vka__profile_print(const vka__profile *profile, const char *identity,
+                          char text[VKA_PROFILE_TEXT_SIZE]) {
+    const size_t size = VKA_PROFILE_TEXT_SIZE;
+    size_t used = (size_t)snprintf(text, size, TITLE VERSION "\n%.128s\n# " COLUMNS "\n", identity);
+    for (size_t i = 0; i < profile->count; i++) {
+        used += (size_t)vka__tuning_row_print(&profile->rows[i], text + used, size - used);
+    }
+    return used + (size_t)snprintf(text + used, size - used, END "\n");
+}

@@ -1,0 +1,25 @@
+/* Tuning profiles as text; docs/tuning.md describes the format. Nothing here allocates. */
+#ifndef VKA_SELECT_TUNING_PROFILE_H
+#define VKA_SELECT_TUNING_PROFILE_H
+
+#include "select/tuning/row.h"
+
+/* Bytes that are enough for any printed profile. */
+enum { VKA_PROFILE_TEXT_SIZE = 512 + 64 * VKA_MAX_PROFILE_ROWS };
+
+/* Reads UTF-8 or UTF-16 with any line ends. `identity` is vka_context_info.profile_identity. After
+ * a failure `profile` is unchanged. */
+vka_status vka__profile_parse(const void *text, size_t size, const char *identity,
+                              vka__profile *profile, vka_error *error);
+
+/* Returns the length of the text. */
+size_t vka__profile_print(const vka__profile *profile, const char *identity,
+                          char text[VKA_PROFILE_TEXT_SIZE]);
+
+/* Reads the first line of `text`, as vka__tuning_row_print wrote it. */
+vka_status vka__tuning_row_parse(const char *text, vka__tuning_row *row, vka_error *error);
+
+/* Adds a row, in place of any for the same path, kernel and head size. */
+void vka__profile_put(vka__profile *profile, const vka__tuning_row *row);
+
+#endif

@@ -1,0 +1,85 @@
+/* One row of a tuning table or a profile. docs/architecture.md explains the vocabulary. */
+#ifndef VKA_SELECT_TUNING_ROW_H
+#define VKA_SELECT_TUNING_ROW_H
+
+#include <stddef.h>
+#include <vkattn/attention.h>
+
+/* What a row tunes. The rows of a forward call are its queries times the heads of a GQA group. */
+typedef enum vka__kernel {
+    VKA_KERNEL_DECODE_4, /* Forward for up to 4 rows, */
+    VKA_KERNEL_DECODE_16,
+    VKA_KERNEL_DECODE_64,
+    VKA_KERNEL_FORWARD_SMALL, /* for few keys, or too few rows to fill the device, */
+    VKA_KERNEL_FORWARD,       /* and for any more. */
+    VKA_KERNEL_BACKWARD_Q,
+    VKA_KERNEL_BACKWARD_KV,
+    VKA_KERNEL_COUNT
+} vka__kernel;
+
+enum { VKA_DECODE_ROWS = 64 };
+
+/* With so few keys, as in a diffusion model's cross-attention, a workgroup's time goes into
+ * starting and finishing, and many small ones hide that best. */
+enum { VKA_FEW_KEYS = 128 };
+
+/* "decode-4", "decode-16", "decode-64", "forward-small", "forward", "backward-q", "backward-kv". */
+const char *vka__kernel_name(vka__kernel kernel);
+
+/* A workgroup is groups x slices teams. A team is a subgroup on the matrix paths, where a fragment
+ * is 16 x 16 on most devices, and one invocation on the portable path, where it is 1 x 8.
+ *
+ * Any values within the bounds below are safe: those that a device or a problem cannot take are
+ * fitted to it, and vka_call_info reports the fitted row. A count of 0 is the least that works. */
+typedef struct vka__tiles {
+    uint16_t groups;   /* Teams that hold different rows. */
+    uint16_t stack;    /* Fragments of held rows in each team. */
+    uint16_t slices;   /* Teams that share the same rows and split the head's columns. */
+    uint16_t step;     /* Streamed rows staged at a time. */
+    uint16_t strip;    /* Backward: streamed rows scored at a time; divides `step`. 0: `step`. */
+    uint16_t pieces;   /* Parts of the head's columns that a step is staged in. */
+    uint16_t prefetch; /* Pieces that are fetched into registers ahead of their use. */
+    uint16_t apart;    /* backward-kv only. 1: dK and dV in two dispatches, to spare registers. */
+} vka__tiles;
+
+enum {
+    VKA_MAX_GROUPS = 256,
+    VKA_MAX_STACK = 4,
+    VKA_MAX_SLICES = 128,
+    VKA_MAX_PREFETCH = 2,
+    VKA_MAX_STEP = 128,
+    VKA_MAX_PIECES = 128
+};
+
+typedef struct vka__tuning_row {
+    uint16_t path;   /* vka_path */
+    uint16_t kernel; /* vka__kernel */
+    /* A class. A profile's row serves that class; a table's, smaller ones too. */
+    uint16_t head_size;
+    vka__tiles tiles;
+
+    /* Profiles have no columns for these. */
+    uint16_t type;          /* The vka_type of Q that it serves. 0: any. */
+    uint16_t subgroup_size; /* Where the device can be asked for it. 0: the target's own. */
+} vka__tuning_row;
+
+/* The class of the larger of a problem's two head sizes: the first of 32, 48, 64, 80, 96, 128, 192,
+ * 256, 384, 512, 768 and 1024 that is no smaller. */
+uint16_t vka__head_class(int64_t head_size);
+
+enum {
+    VKA_HEAD_CLASS_COUNT = 12,
+    VKA_MAX_PROFILE_ROWS = 3 * VKA_KERNEL_COUNT * VKA_HEAD_CLASS_COUNT
+};
+
+/* A user's rows, which come before the built-in tables. */
+typedef struct vka__profile {
+    size_t count;
+    vka__tuning_row rows[VKA_MAX_PROFILE_ROWS];
+} vka__profile;
+
+/* Writes a row's fields in order, with spaces and a final newline, as in
+ * "matrix forward 128 8 1 1 64 0 1 1 0". Returns what snprintf does. */
+int vka__tuning_row_print(const vka__tuning_row *row, char *text, size_t size);
+
+#endif

@@ -1,0 +1,14 @@
+/* CPU drivers spend their time compiling, so these tiles give each team as little code as can be.
+ */
+#include "select/tuning/tables/rows.h"
+
+// clang-format off
+static const vka__tuning_row rows[] = {
+    {MATRIX, FORWARD, 1024, {.groups = 2, .slices = 128, .step = 8}},
+    {MATRIX, BACKWARD_Q, 1024, {.groups = 2, .slices = 128, .step = 8}},
+    {PORTABLE, FORWARD, 1024, {.groups = 16, .slices = 128, .step = 8}},
+    {PORTABLE, BACKWARD_Q, 1024, {.groups = 16, .slices = 128, .step = 8}},
+};
+// clang-format on
+
+const vka__table vka__cpu_table = {rows, VKA_COUNT_OF(rows)};

@@ -1,0 +1,39 @@
+/* Cautious tiles for any GPU. This table has a row for everything. */
+#include "select/tuning/tables/rows.h"
+
+// clang-format off
+static const vka__tuning_row rows[] = {
+    {MATRIX, DECODE_16, 64, {.slices = 2, .step = 32, .prefetch = 1}},
+    {MATRIX, DECODE_16, 256, {.slices = 4, .step = 32, .prefetch = 1}},
+    {MATRIX, DECODE_16, 1024, {.slices = 8, .step = 16, .pieces = 4, .prefetch = 1}},
+    {MATRIX, FORWARD, 64, {.groups = 4, .step = 32, .prefetch = 1}},
+    {MATRIX, FORWARD, 128, {.groups = 4, .step = 32}},
+    {MATRIX, FORWARD, 256, {.groups = 4, .slices = 2, .step = 16}},
+    {MATRIX, FORWARD, 512, {.groups = 2, .slices = 4, .step = 16, .pieces = 2}},
+    {MATRIX, FORWARD, 1024, {.slices = 8, .step = 16, .pieces = 4}},
+    {MATRIX, BACKWARD_Q, 80, {.groups = 4, .step = 32, .strip = 16}},
+    {MATRIX, BACKWARD_Q, 128, {.groups = 4, .step = 32, .strip = 16, .apart = 1}},
+    {MATRIX, BACKWARD_Q, 256, {.groups = 2, .slices = 2, .step = 16, .pieces = 2, .apart = 1}},
+    {MATRIX, BACKWARD_Q, 512, {.slices = 4, .step = 16, .pieces = 4, .apart = 1}},
+    {MATRIX, BACKWARD_Q, 1024, {.slices = 8, .step = 16, .pieces = 8, .apart = 1}},
+
+    {PORTABLE, DECODE_4, 128, {.groups = 4, .slices = 16, .step = 32, .prefetch = 1}},
+    {PORTABLE, DECODE_4, 1024, {.groups = 4, .slices = 32, .step = 8, .prefetch = 1}},
+    {PORTABLE, DECODE_16, 128, {.groups = 16, .slices = 8, .step = 16, .prefetch = 1}},
+    {PORTABLE, DECODE_16, 1024, {.groups = 8, .slices = 32, .step = 8, .prefetch = 1}},
+    {PORTABLE, FORWARD, 32, {.groups = 128, .step = 16, .prefetch = 1}},
+    {PORTABLE, FORWARD, 64, {.groups = 64, .slices = 2, .step = 16, .prefetch = 1}},
+    {PORTABLE, FORWARD, 128, {.groups = 32, .stack = 2, .slices = 4, .step = 8, .prefetch = 1}},
+    {PORTABLE, FORWARD, 256, {.groups = 16, .stack = 2, .slices = 8, .step = 8, .prefetch = 1}},
+    {PORTABLE, FORWARD, 512, {.groups = 8, .stack = 2, .slices = 16, .step = 8, .pieces = 2, .prefetch = 1}},
+    {PORTABLE, FORWARD, 1024, {.groups = 8, .slices = 32, .step = 8, .pieces = 4, .prefetch = 1}},
+    {PORTABLE, BACKWARD_Q, 32, {.groups = 64, .slices = 2, .step = 16, .strip = 8}},
+    {PORTABLE, BACKWARD_Q, 64, {.groups = 64, .slices = 2, .step = 16, .strip = 8}},
+    {PORTABLE, BACKWARD_Q, 128, {.groups = 32, .slices = 4, .step = 16, .strip = 8}},
+    {PORTABLE, BACKWARD_Q, 256, {.groups = 16, .slices = 8, .step = 8}},
+    {PORTABLE, BACKWARD_Q, 512, {.groups = 8, .slices = 16, .step = 8, .pieces = 2}},
+    {PORTABLE, BACKWARD_Q, 1024, {.groups = 4, .slices = 32, .step = 8, .pieces = 4}},
+};
+// clang-format on
+
+const vka__table vka__generic_table = {rows, VKA_COUNT_OF(rows)};

@@ -1,0 +1,35 @@
+/* The portable path on every Radeon, chosen from what `./dev amd` reports.
+ *
+ * Shared memory keeps up with the arithmetic only from a stack of 2 on, so the rows take the
+ * tallest stack that does not spill, and slice the head to make room for it. */
+#include "select/tuning/tables/rows.h"
+
+// clang-format off
+static const vka__tuning_row rows[] = {
+    {PORTABLE, DECODE_4, 128, {.groups = 4, .slices = 16, .step = 16, .prefetch = 2}},
+    {PORTABLE, DECODE_4, 1024, {.groups = 4, .slices = 32, .step = 8, .prefetch = 2}},
+    {PORTABLE, DECODE_16, 128, {.groups = 16, .slices = 8, .step = 16, .prefetch = 2}},
+    {PORTABLE, DECODE_16, 1024, {.groups = 8, .slices = 32, .step = 8, .prefetch = 2}},
+
+    {PORTABLE, FORWARD_SMALL, 128, {.groups = 32, .stack = 2, .slices = 4, .step = 8, .prefetch = 1}},
+    {PORTABLE, FORWARD, 32, {.groups = 64, .stack = 2, .step = 8, .prefetch = 1}},
+    {PORTABLE, FORWARD, 48, {.groups = 64, .stack = 2, .slices = 2, .step = 8, .prefetch = 1}},
+    {PORTABLE, FORWARD, 64, {.groups = 32, .stack = 4, .slices = 4, .step = 8, .prefetch = 1}},
+    {PORTABLE, FORWARD, 96, {.groups = 64, .stack = 2, .slices = 3, .step = 8, .prefetch = 1}},
+    {PORTABLE, FORWARD, 128, {.groups = 16, .stack = 4, .slices = 8, .step = 8, .prefetch = 1}},
+    {PORTABLE, FORWARD, 256, {.groups = 16, .stack = 2, .slices = 8, .step = 8, .prefetch = 1}},
+    {PORTABLE, FORWARD, 512, {.groups = 8, .stack = 2, .slices = 16, .step = 8, .pieces = 2, .prefetch = 1}},
+    {PORTABLE, FORWARD, 1024, {.groups = 8, .slices = 32, .step = 8, .pieces = 4, .prefetch = 1}},
+
+    {PORTABLE, BACKWARD_Q, 32, {.groups = 64, .stack = 2, .slices = 2, .step = 8}},
+    {PORTABLE, BACKWARD_Q, 48, {.groups = 64, .stack = 2, .slices = 3, .step = 8}},
+    {PORTABLE, BACKWARD_Q, 64, {.groups = 32, .stack = 2, .slices = 4, .step = 8}},
+    {PORTABLE, BACKWARD_Q, 96, {.groups = 32, .stack = 2, .slices = 6, .step = 8}},
+    {PORTABLE, BACKWARD_Q, 128, {.groups = 16, .stack = 2, .slices = 8, .step = 8}},
+    {PORTABLE, BACKWARD_Q, 256, {.groups = 16, .slices = 8, .step = 8}},
+    {PORTABLE, BACKWARD_Q, 512, {.groups = 8, .slices = 16, .step = 8, .pieces = 2}},
+    {PORTABLE, BACKWARD_Q, 1024, {.groups = 4, .slices = 32, .step = 8, .pieces = 4}},
+};
+// clang-format on
+
+const vka__table vka__rdna2_table = {rows, VKA_COUNT_OF(rows)};
