@@ -15,19 +15,20 @@ from vkattn._errors import (
 from vkattn._numpy import (
     Forward,
     Gradients,
-    Variants,
     attention,
     attention_backward,
     attention_forward,
     dropout_keep_mask,
     merge,
 )
+from vkattn._options import Variants
 from vkattn._runtime import Device, current_device, devices, empty_cache
-from vkattn._trace import CallRecord, trace
+from vkattn._trace import CallCounts, CallRecord, count_calls, trace
 
 __version__: str = _library.vka_version().decode()
 
 __all__ = [
+    "CallCounts",
     "CallRecord",
     "Device",
     "DeviceLostError",
@@ -41,6 +42,7 @@ __all__ = [
     "attention",
     "attention_backward",
     "attention_forward",
+    "count_calls",
     "current_device",
     "devices",
     "dropout_keep_mask",

@@ -211,8 +211,9 @@ def _load() -> ctypes.CDLL:
     # An editable install keeps the library in a second folder of the package.
     bundled = [Path(folder, "lib", name) for folder in sys.modules["vkattn"].__path__]
     path = os.environ.get("VKATTN_LIBRARY") or next(filter(Path.exists, bundled), bundled[0])
+    path = os.path.expanduser(path)  # noqa: PTH111 - A Path would drop the "./" of "./libvkattn.so".
     try:
-        loaded = ctypes.CDLL(str(path))  # A CDLL drops the GIL in every call.
+        loaded = ctypes.CDLL(path)  # A CDLL drops the GIL in every call.
         for function, arguments in _FALLIBLE.items():
             getattr(loaded, function).argtypes = (*arguments, POINTER(Error))
         for function, (result, *parameters) in _INFALLIBLE.items():

@@ -3,25 +3,17 @@
 torch.compile traces these, so they read only shapes and types, and format only when they fail.
 """
 
-import operator
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 from vkattn import _abi
-from vkattn._describe import Options
-
-Alignment = Literal["bottom_right", "top_left"]
-Window = tuple[int | None, int | None]
+from vkattn._options import OPERAND_KINDS, Names, Options, check_integer
 
 FLOATS = ("float16", "bfloat16", "float32")
-FLOAT32_MAX = 3.4028234663852886e38
-# Operands that the library takes in one type, to which any of their kind is converted.
-INDICES = ("q_offsets", "k_offsets", "q_lengths", "k_lengths", "k_starts", "cache_index")
-INDICES_AND_PAGES = (*INDICES, "page_table")
-PER_HEAD = ("alibi_slopes", "sinks")
+PER_SEQUENCE = ("q_lengths", "k_lengths", "k_starts", "cache_index")
 
 
-class Operand(Protocol):
+class Shaped(Protocol):
     @property
     def shape(self) -> Sequence[int]: ...
     @property
@@ -35,67 +27,6 @@ def dtype_name(dtype: object) -> str:
 def check_float_type(name: str, dtype: object) -> None:
     if dtype_name(dtype) not in FLOATS:
         raise TypeError(f"{name} has dtype {dtype}; it must be float16, bfloat16 or float32")
-
-
-def integer(name: str, value: Any, low: int, high: int = _abi.MAX_LENGTH) -> int:
-    try:
-        number: int = value if isinstance(value, int) else operator.index(value)
-    except TypeError:
-        raise TypeError(f"{name} is {value!r}; it must be an integer") from None
-    if not low <= number <= high:
-        raise ValueError(f"{name} is {number}; it must be from {low} to {high}")
-    return number
-
-
-def real(name: str, value: Any, low: float = -FLOAT32_MAX, high: float = FLOAT32_MAX) -> float:
-    if not isinstance(value, (int, float)) and not hasattr(value, "__float__"):
-        raise TypeError(f"{name} is {value!r}; it must be a number")
-    number = float(value)
-    if not low <= number <= high:
-        raise ValueError(f"{name} is {number}; it must be from {low:g} to {high:g}")
-    return number
-
-
-def seed_and_offset(seed: int, offset: int) -> tuple[int, int]:
-    top = 2**64 - 1
-    return integer("dropout_seed", seed, 0, top), integer("dropout_offset", offset, 0, top)
-
-
-def make_options(
-    *,
-    scale: float | None = None,
-    causal: bool = False,
-    alignment: Alignment = "bottom_right",
-    window: Window = (None, None),
-    position_offset: int = 0,
-    softcap: float = 0.0,
-    dropout: float = 0.0,
-    max_q_len: int | None = None,
-    max_k_len: int | None = None,
-    key_splits: int = 0,
-    rotary_interleaved: bool = False,
-    rotary_same_position: bool = False,
-) -> Options:
-    if alignment not in _abi.ALIGNMENTS:
-        raise ValueError(f"alignment is {alignment!r}; it must be 'bottom_right' or 'top_left'")
-    if not isinstance(window, (tuple, list)) or len(window) != 2:
-        raise TypeError(f"window is {window!r}; it must be (left, right), with None for no bound")
-    left, right = window
-    return Options(
-        scale=None if scale is None else real("scale", scale),
-        causal=bool(causal),
-        top_left=alignment == "top_left",
-        window_left=None if left is None else integer("window[0]", left, 0),
-        window_right=None if right is None else integer("window[1]", right, 0),
-        position_offset=integer("position_offset", position_offset, -_abi.MAX_LENGTH),
-        softcap=real("softcap", softcap, 0),
-        dropout=real("dropout", dropout, 0, 1),
-        max_q_len=None if max_q_len is None else integer("max_q_len", max_q_len, 0),
-        max_k_len=None if max_k_len is None else integer("max_k_len", max_k_len, 0),
-        key_splits=integer("key_splits", key_splits, 0, _abi.MAX_KEY_SPLITS),
-        rotary_interleaved=bool(rotary_interleaved),
-        rotary_same_position=bool(rotary_same_position),
-    )
 
 
 def check_shape(name: str, shape: Sequence[int], wanted: Sequence[int], meaning: str) -> None:
@@ -116,9 +47,7 @@ def check_broadcast(name: str, shape: Sequence[int], target: Sequence[int]) -> N
 class Checker:
     """Checks the inputs of a forward call. `names` gives those that the caller spells otherwise."""
 
-    def __init__(
-        self, operands: Mapping[str, Operand], options: Options, names: Mapping[str, str]
-    ) -> None:
+    def __init__(self, operands: Mapping[str, Shaped], options: Options, names: Names) -> None:
         self.operands = operands
         self.options = options
         self.names = names
@@ -161,16 +90,17 @@ class Checker:
     def check_types(self) -> None:
         for operand, value in self.operands.items():
             name, dtype = self.name(operand), dtype_name(value.dtype)
-            if operand == "mask":
+            kind = OPERAND_KINDS.get(operand)
+            if kind == "mask":
                 if dtype != "bool":
                     raise TypeError(
                         f"{name} has dtype {value.dtype}; it must be bool (pass additive masks as "
                         "bias)"
                     )
-            elif operand in INDICES_AND_PAGES:
+            elif kind == "indices":
                 if not dtype.startswith(("int", "uint")):
                     raise TypeError(f"{name} has dtype {value.dtype}; it must hold integers")
-            elif not (operand in PER_HEAD and dtype == "float64"):
+            elif not (kind == "per head" and dtype == "float64"):
                 check_float_type(name, value.dtype)
         for operand, other in (("k_new", "k"), ("v_new", "v"), ("rotary_sin", "rotary_cos")):
             self.expect_together(operand, other)
@@ -215,10 +145,10 @@ class Checker:
         return length - 1, longest
 
     def check_queries(self) -> tuple[int, int]:
-        return self.check_packed("q", self.options.max_q_len)
+        return self.check_packed("q", self.options["max_q_len"])
 
     def check_keys(self, batch: int) -> int:
-        entries, tokens = self.check_packed("k", self.options.max_k_len)
+        entries, tokens = self.check_packed("k", self.options["max_k_len"])
         if "page_table" in self.operands:
             if "cache_index" in self.operands:
                 raise ValueError(
@@ -243,9 +173,9 @@ class Checker:
                 check_broadcast(name, value.shape, scores)
             elif operand == "alibi_slopes" and len(value.shape) == 2:
                 check_shape(name, value.shape, (batch, heads), "(batch, heads), or (heads,)")
-            elif operand in PER_HEAD:
+            elif OPERAND_KINDS.get(operand) == "per head":
                 check_shape(name, value.shape, (heads,), "one for each query head")
-            elif operand in INDICES and not operand.endswith("offsets"):
+            elif operand in PER_SEQUENCE:
                 check_shape(name, value.shape, (batch,), "one for each sequence")
 
     def check_append(self, batch: int) -> None:
@@ -269,9 +199,9 @@ class Checker:
             check_shape(self.name("rotary_sin"), self.shape("rotary_sin"), shape, "as the cosines")
 
 
-def check_parts(outputs: Sequence[Operand], lses: Sequence[Operand]) -> None:
+def check_parts(outputs: Sequence[Shaped], lses: Sequence[Shaped]) -> None:
     """Checks the arguments of a merge."""
-    integer("len(outputs)", len(outputs), 1, _abi.MAX_MERGE_PARTS)
+    check_integer("len(outputs)", len(outputs), 1, _abi.MAX_MERGE_PARTS)
     if len(lses) != len(outputs):
         raise ValueError(f"lses has {len(lses)} parts; it must have outputs' {len(outputs)}")
     first = outputs[0]

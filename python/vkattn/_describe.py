@@ -11,24 +11,7 @@ from typing import NamedTuple
 
 from vkattn import _abi
 from vkattn._abi import Feature, Pass
-
-
-class Options(NamedTuple):
-    """Everything about a call that is not a tensor."""
-
-    scale: float | None = None
-    causal: bool = False
-    top_left: bool = False
-    window_left: int | None = None
-    window_right: int | None = None
-    position_offset: int = 0
-    softcap: float = 0.0
-    dropout: float = 0.0
-    max_q_len: int | None = None
-    max_k_len: int | None = None
-    key_splits: int = 0
-    rotary_interleaved: bool = False
-    rotary_same_position: bool = False
+from vkattn._options import UNBOUNDED, Options
 
 
 class View(NamedTuple):
@@ -98,11 +81,11 @@ def _describe_merge(views: Mapping[str, View], problem: _abi.Problem, call: _abi
     call.batch, problem.q_heads, call.q_len, problem.head_size = views["o"].shape
     problem.q_type = _abi.TYPES[views["o"].dtype]
     problem.part_type = _abi.TYPES[views["o.0"].dtype]
-    call.o, call.lse = _tensor(views["o"]), _tensor(views["lse"])
-    call.part_count = len(views) // 2 - 1
+    call.part_count = sum(name.startswith("o.") for name in views)
     parts = (_abi.Part * call.part_count)()
-    for n, part in enumerate(parts):
-        part.o, part.lse = _tensor(views[f"o.{n}"]), _tensor(views[f"lse.{n}"])
+    for name, view in views.items():
+        field, _, number = name.partition(".")
+        setattr(parts[int(number)] if number else call, field, _tensor(view))
     call.parts = parts
 
 
@@ -114,9 +97,9 @@ def _describe_sizes(
     problem.v_head_size = views["v"].shape[3]
     if "q_offsets" in views:
         call.batch = views["q_offsets"].shape[0] - 1
-        call.q_total, call.q_len = call.q_len, options.max_q_len
+        call.q_total, call.q_len = call.q_len, options["max_q_len"]
     if "k_offsets" in views:
-        call.k_total, call.k_len = call.k_len, options.max_k_len
+        call.k_total, call.k_len = call.k_len, options["max_k_len"]
     if "page_table" in views:
         problem.page_size = call.k_len
         call.page_table_stride = views["page_table"].shape[1]
@@ -141,9 +124,9 @@ def describe(
         return problem, call
 
     features = (
-        Feature.CAUSAL * options.causal
-        | Feature.ROTARY_INTERLEAVED * options.rotary_interleaved
-        | Feature.ROTARY_SAME_POSITION * options.rotary_same_position
+        Feature.CAUSAL * options["causal"]
+        | Feature.ROTARY_INTERLEAVED * options["rotary_interleaved"]
+        | Feature.ROTARY_SAME_POSITION * options["rotary_same_position"]
     )
     for name, view in views.items():
         setattr(call, name, (view.address, view.size) if name in ARRAYS else _tensor(view))
@@ -153,16 +136,17 @@ def describe(
     _describe_sizes(views, options, problem, call)
 
     problem.features = features
-    problem.alignment = _abi.ALIGNMENTS["top_left" if options.top_left else "bottom_right"]
-    problem.key_splits = options.key_splits
-    problem.softcap = options.softcap
-    problem.dropout = options.dropout
-    if options.window_left is not None:
-        problem.has_window_left, problem.window_left = True, options.window_left
-    if options.window_right is not None:
-        problem.has_window_right, problem.window_right = True, options.window_right
-    if options.scale is not None:
-        call.has_scale, call.scale = True, options.scale
-    call.position_offset = options.position_offset
+    problem.alignment = _abi.ALIGNMENTS[options["alignment"]]
+    problem.key_splits = options["key_splits"]
+    problem.softcap = options["softcap"]
+    problem.dropout = options["dropout"]
+    left, right = options["window"]
+    if left != UNBOUNDED:
+        problem.has_window_left, problem.window_left = True, left
+    if right != UNBOUNDED:
+        problem.has_window_right, problem.window_right = True, right
+    if options["scale"] is not None:
+        call.has_scale, call.scale = True, options["scale"]
+    call.position_offset = options["position_offset"]
     call.dropout_seed, call.dropout_offset = rng
     return problem, call

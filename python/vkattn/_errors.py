@@ -27,7 +27,7 @@ class DeviceMemoryError(VkattnError, MemoryError):
 
 
 class VkattnWarning(UserWarning):
-    """The result is right, but it was not computed in the way that one would expect."""
+    """A call was not computed in the way that one would expect."""
 
 
 _EXCEPTIONS: dict[int, type[Exception]] = {
@@ -59,3 +59,13 @@ def warn(message: str) -> None:
     while frame and frame.f_code.co_filename.startswith(inside):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, VkattnWarning, stacklevel=level)
+
+
+_warned: set[str] = set()
+
+
+def warn_once(message: str) -> None:
+    """Gives a VkattnWarning, unless this process has given the same one."""
+    if message not in _warned:
+        _warned.add(message)
+        warn(message)

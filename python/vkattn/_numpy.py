@@ -6,49 +6,22 @@ import ctypes
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from vkattn import _abi, _checks, _trace
+from vkattn import _abi, _checks, _options, _residue, _sequences, _trace
 from vkattn._abi import Pass
-from vkattn._describe import ARRAYS, Options, View, describe, distinct_bytes, span
+from vkattn._describe import ARRAYS, View, describe, distinct_bytes, span
 from vkattn._errors import checked
-from vkattn._runtime import get_runtime
+from vkattn._options import OPERAND_KINDS, Options, Variants
+from vkattn._runtime import get_runtime, one_call
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Array = NDArray[Any]
-
-_OPERANDS = ("mask", "bias", *_checks.PER_HEAD, "q_offsets", "k_offsets", "q_lengths", "k_lengths")
-
-
-class Variants(TypedDict, total=False):
-    """The keyword arguments of `attention`, which describes them."""
-
-    scale: float | None
-    causal: bool
-    alignment: _checks.Alignment
-    window: _checks.Window
-    position_offset: int
-    softcap: float
-    mask: ArrayLike | None
-    bias: ArrayLike | None
-    alibi_slopes: ArrayLike | None
-    sinks: ArrayLike | None
-    dropout: float
-    dropout_seed: int | None
-    dropout_offset: int
-    q_offsets: ArrayLike | None
-    k_offsets: ArrayLike | None
-    max_q_len: int | None
-    max_k_len: int | None
-    q_lengths: ArrayLike | None
-    k_lengths: ArrayLike | None
-    key_splits: int
-    out_dtype: DTypeLike | None
 
 
 class _Request(NamedTuple):
@@ -80,16 +53,17 @@ class Gradients:
     sinks: Array | None
 
 
-def _native(value: ArrayLike) -> Array:
+def _native(name: str, value: ArrayLike) -> Array:
+    if np.ma.is_masked(value):
+        raise TypeError(f"{name} is a masked array, whose mask would be lost; use `filled` first")
     array = np.asarray(value)
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
 def _in_library_form(name: str, array: Array) -> Array:
     """Copies an input only if the library cannot read it as it lies."""
-    if name in _checks.INDICES:
-        limits = np.iinfo(np.int32)
-        return np.clip(array.astype(np.float64), limits.min, limits.max).astype(np.int32)
+    if OPERAND_KINDS.get(name) == "indices":
+        return np.require(array, np.int32, ["C", "A"])
     if name in ARRAYS:
         return np.require(array, np.float32, ["C", "A"])
     readable = (
@@ -116,29 +90,26 @@ def _run(
     arrays = {name: _in_library_form(name, array) for name, array in inputs.items()}
     views = {name: _view(array) for name, array in {**arrays, **outputs}.items()}
     copied = distinct_bytes(views) if _trace.active else 0
-    get_runtime().run(*describe(which, views, options, rng), on_host=True, copied_bytes=copied)
+    with one_call():
+        get_runtime().run(*describe(which, views, options, rng), on_host=True, copied_bytes=copied)
 
 
-def _parse(q: ArrayLike, k: ArrayLike, v: ArrayLike, variants: Mapping[str, Any]) -> _Request:
-    for name in variants.keys() - Variants.__annotations__.keys():
-        raise TypeError(f"attention got an unexpected keyword argument {name!r}")
-    rest = dict(variants)
-    inputs = {"q": _native(q), "k": _native(k), "v": _native(v)}
-    for name in _OPERANDS:
-        if (value := rest.pop(name, None)) is not None:
-            inputs[name] = _native(value)
+def _parse(q: ArrayLike, k: ArrayLike, v: ArrayLike, variants: Variants) -> _Request:
+    operands, options = _options.parse(variants, _options.KEYWORDS, {})
+    inputs = {name: _native(name, x) for name, x in {"q": q, "k": k, "v": v, **operands}.items()}
     for side in "qk":
         offsets = inputs.get(f"{side}_offsets", np.empty(()))
-        if offsets.ndim == 1 and offsets.dtype.kind in "iu" and rest.get(f"max_{side}_len") is None:
-            rest[f"max_{side}_len"] = int(np.diff(offsets.astype(np.int64)).max(initial=0))
-
-    seed = rest.pop("dropout_seed", None)
-    rng = _checks.seed_and_offset(
-        secrets.randbits(64) if seed is None else seed, rest.pop("dropout_offset", 0)
-    )
-    out_dtype = rest.pop("out_dtype", None)
-    options = _checks.make_options(**rest)
+        if offsets.ndim == 1 and offsets.dtype.kind in "iu" and options[f"max_{side}_len"] is None:
+            options[f"max_{side}_len"] = int(np.diff(offsets.astype(np.int64)).max(initial=0))
     keys = _checks.Checker(inputs, options, {}).check()[3]
+    indices = {name: x for name, x in inputs.items() if OPERAND_KINDS.get(name) == "indices"}
+    _sequences.check(indices, {name: x.shape for name, x in inputs.items()}, options)
+
+    seed = variants.get("dropout_seed")
+    rng = _options.check_seed(
+        secrets.randbits(64) if seed is None else seed, variants.get("dropout_offset", 0)
+    )
+    out_dtype = variants.get("out_dtype")
     out_dtype = inputs["q"].dtype if out_dtype is None else np.dtype(out_dtype)
     _checks.check_float_type("out_dtype", out_dtype)
 
@@ -149,9 +120,13 @@ def _parse(q: ArrayLike, k: ArrayLike, v: ArrayLike, variants: Mapping[str, Any]
     return _Request(inputs, options, rng, out_dtype, bias_shape)
 
 
-def _forward(request: _Request, statistics: Sequence[str]) -> dict[str, Array]:
+def _empty_statistics(rows: Sequence[int]) -> dict[str, Array]:
+    return dict(zip(("lse", "lse_residue"), _residue.empty_lse(rows), strict=True))
+
+
+def _forward(request: _Request, with_lse: bool) -> dict[str, Array]:
     rows = request.inputs["q"].shape[:3]
-    outputs: dict[str, Array] = {name: np.empty(rows, np.float32) for name in statistics}
+    outputs = _empty_statistics(rows) if with_lse else {}
     outputs["o"] = np.empty((*rows, request.inputs["v"].shape[3]), request.out_dtype)
     _run(Pass.FORWARD, request.inputs, outputs, request.options, request.rng)
     return outputs
@@ -208,7 +183,7 @@ def attention(
         key_splits: Into how many ranges to split the keys. 0: as many as fill the device.
         out_dtype: q's by default.
     """
-    outputs = _forward(_parse(q, k, v, variants), ["lse"] if return_lse else [])
+    outputs = _forward(_parse(q, k, v, variants), return_lse)
     return (outputs["o"], outputs["lse"]) if return_lse else outputs["o"]
 
 
@@ -217,7 +192,7 @@ def attention_forward(
 ) -> Forward:
     """As `attention`, but keeps what `attention_backward` needs."""
     request = _parse(q, k, v, variants)
-    outputs = _forward(request, ["lse", "lse_residue"])
+    outputs = _forward(request, True)
     return Forward(outputs["o"], outputs["lse"], outputs["lse_residue"], request)
 
 
@@ -232,7 +207,7 @@ def attention_backward(
         raise TypeError(f"forward is a {type(forward).__name__}; pass attention_forward's result")
     request = forward._request
     inputs = {**request.inputs, "o": forward.out, "lse": forward.lse}
-    inputs |= {"lse_residue": forward._residue, "d_o": _native(d_out)}
+    inputs |= {"lse_residue": forward._residue, "d_o": _native("d_out", d_out)}
     _checks.check_float_type("d_out", inputs["d_o"].dtype)
     _checks.check_shape("d_out", inputs["d_o"].shape, forward.out.shape, "as the output")
     if d_lse is not None:
@@ -260,13 +235,18 @@ def attention_backward(
 
 def merge(outputs: Sequence[ArrayLike], lses: Sequence[ArrayLike]) -> tuple[Array, Array]:
     """Joins up to 16 attentions over disjoint keys into the output and LSE over all of them."""
-    parts, weights = [_native(part) for part in outputs], [_native(lse) for lse in lses]
+    parts = [_native("outputs", part) for part in outputs]
+    weights = [_native("lses", lse) for lse in lses]
     _checks.check_parts(parts, weights)
     inputs = {f"o.{n}": part for n, part in enumerate(parts)}
     inputs |= {f"lse.{n}": lse for n, lse in enumerate(weights)}
-    out, lse = np.empty(parts[0].shape, parts[0].dtype), np.empty(weights[0].shape, np.float32)
-    _run(Pass.MERGE, inputs, {"o": out, "lse": lse}, Options())
-    return out, lse
+    residues = {f"lse_residue.{n}": _residue.carried_by(lse) for n, lse in enumerate(weights)}
+    inputs |= {name: residue for name, residue in residues.items() if residue is not None}
+    if len(inputs) < 3 * len(parts):
+        _residue.warn_if_missed(weights)
+    merged = {"o": np.empty(parts[0].shape, parts[0].dtype), **_empty_statistics(weights[0].shape)}
+    _run(Pass.MERGE, inputs, merged, _options.DEFAULTS)
+    return merged["o"], merged["lse"]
 
 
 def dropout_keep_mask(
@@ -276,10 +256,10 @@ def dropout_keep_mask(
     if len(shape) != 4:
         raise ValueError(f"shape is {tuple(shape)}; it must be (batch, heads, queries, keys)")
     problem = _abi.Problem(ctypes.sizeof(_abi.Problem), q_type=_abi.TYPES["float32"], head_size=1)
-    problem.dropout = _checks.real("dropout", dropout, 0, 1)
+    problem.dropout = _options.check_number("dropout", dropout, 0, 1)
     call = _abi.Call(ctypes.sizeof(_abi.Call))
-    call.dropout_seed, call.dropout_offset = _checks.seed_and_offset(dropout_seed, dropout_offset)
-    sizes = [_checks.integer(f"shape[{axis}]", size, 0) for axis, size in enumerate(shape)]
+    call.dropout_seed, call.dropout_offset = _options.check_seed(dropout_seed, dropout_offset)
+    sizes = [_options.check_integer(f"shape[{axis}]", size) for axis, size in enumerate(shape)]
     call.batch, problem.q_heads, call.q_len, call.k_len = sizes
     problem.max_batch, _, problem.max_q_len, problem.max_k_len = sizes
     keep = np.empty(sizes, np.bool_)

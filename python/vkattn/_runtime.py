@@ -1,11 +1,12 @@
 """One runtime for each Vulkan device in use, made on first use and kept until the process ends."""
 
 import atexit
+import contextlib
 import ctypes
 import logging
 import os
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 
 from vkattn import _abi, _trace
@@ -86,7 +87,6 @@ class Runtime:
         self.handle = ctypes.c_void_p()
         self.buffer_count = 0
         self._lock = threading.Lock()
-        self._process = os.getpid()
         self._messages: list[tuple[int, bytes]] = []
         self._log = _abi.LogFunction(lambda _, *message: self._messages.append(message))
         desc = _abi.RuntimeDesc(
@@ -101,11 +101,6 @@ class Runtime:
 
     def invoke(self, function: Callable[..., int], *arguments: object) -> None:
         """Calls a function whose first argument is the runtime."""
-        if self._process != os.getpid():
-            raise VkattnError(
-                "vkattn was started before this process was forked, and Vulkan does not survive "
-                "that; use multiprocessing's 'spawn' start method"
-            )
         with self._lock:
             checked(function, self.handle, *arguments)
 
@@ -128,12 +123,12 @@ class Runtime:
     ) -> None:
         """Runs a call. Given the semaphore's values to wait for and to signal, it does not wait."""
         desc = _abi.RunDesc(ctypes.sizeof(_abi.RunDesc))
-        traces = _trace.active.copy()
-        timed = any(trace.timed for trace in traces)
+        listeners = _trace.active.copy()
+        timed = any(listener.timed for listener in listeners)
         if timeline:
             desc.wait_value, desc.signal_value = timeline
             desc.no_wait = not timed
-        if traces:
+        if listeners:
             desc.info = ctypes.pointer(_abi.CallInfo(ctypes.sizeof(_abi.CallInfo)))
         if timed:
             desc.device_seconds = ctypes.pointer(ctypes.c_double())
@@ -152,7 +147,7 @@ class Runtime:
         if self._messages:
             self.report_messages()
 
-        for trace in traces:
+        if listeners:
             info = desc.info.contents
             record = _trace.CallRecord(
                 pass_name=_abi.Pass(call.pass_).name.lower(),
@@ -164,11 +159,10 @@ class Runtime:
                 copied_bytes=copied_bytes,
                 device_seconds=desc.device_seconds.contents.value if timed else None,
             )
-            trace.records.append(record)
+            for listener in listeners:
+                listener.on_call(record)
 
     def close(self) -> None:
-        if self._process != os.getpid():
-            return
         with self._lock:
             if self.buffer_count:  # Tensors still live in them, so only finish the work.
                 library.vka_runtime_trim(self.handle, None)
@@ -178,8 +172,57 @@ class Runtime:
 
 
 _runtimes: dict[int | None, Runtime] = {}
-_creating = threading.Lock()
+_creating = threading.RLock()  # A signal handler may ask for the device while it starts.
 release_hooks: list[Callable[[], None]] = []
+
+
+class _Thread(threading.local):
+    is_in_call = False
+    owes_emptying = False
+
+
+_thread = _Thread()
+_forked = False
+
+
+def _note_fork() -> None:
+    global _forked
+    _forked = bool(_runtimes)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)
+
+
+def refusal() -> str | None:
+    """Why this thread can make no call at the moment, or None if it can."""
+    if _forked:
+        return (
+            "this process was forked after vkattn had started, and Vulkan does not survive that; "
+            "use multiprocessing's 'spawn' start method"
+        )
+    if _thread.is_in_call:
+        return "a signal handler or a finaliser made this call in the middle of another"
+    return None
+
+
+@contextlib.contextmanager
+def one_call() -> Iterator[None]:
+    """Surrounds all that takes a runtime's locks.
+
+    Python may run a signal handler while they are held. If that waited for them, it would wait for
+    ever.
+    """
+    if reason := refusal():
+        raise VkattnError(f"vkattn cannot run, because {reason}")
+    try:
+        _thread.is_in_call = True
+        yield
+    finally:
+        _thread.is_in_call = False
+        if _thread.owes_emptying:
+            _thread.owes_emptying = False
+            empty_cache()
 
 
 def get_runtime(index: int | None = None) -> Runtime:
@@ -201,16 +244,25 @@ def current_device() -> Device:
 
 
 def empty_cache() -> None:
-    """Waits for all work, then frees the plans and the device memory that are kept for reuse."""
-    for hook in release_hooks:
-        hook()
-    for runtime in set(_runtimes.values()):
-        runtime.invoke(library.vka_runtime_trim)
+    """Waits for all work, then frees the plans and the device memory that are kept for reuse.
+
+    From a signal handler that has interrupted a call, it takes effect when that call ends.
+    """
+    if _forked:  # All of it is the parent's.
+        return
+    if _thread.is_in_call:
+        _thread.owes_emptying = True
+        return
+    with one_call():
+        for hook in release_hooks:
+            hook()
+        for runtime in set(_runtimes.values()):
+            runtime.invoke(library.vka_runtime_trim)
 
 
 @atexit.register
 def _close_runtimes() -> None:
-    while _runtimes:
+    while _runtimes and not _forked:
         _, runtime = _runtimes.popitem()
         if runtime not in _runtimes.values():
             runtime.close()

@@ -1,8 +1,10 @@
-"""A way to see which calls ran, and how."""
+"""Ways to see which calls ran, and how."""
 
 import contextlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,55 @@ class CallRecord:
     """The kernels' own time, in a timed trace."""
 
 
+_counting = threading.RLock()
+
+
 @dataclass(eq=False)
-class Trace:
-    timed: bool
-    records: list[CallRecord]
+class CallCounts:
+    """How many calls of attention vkattn served, and how many it left to other code."""
+
+    served: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """Forward passes, by device and path."""
+    not_served: Counter[str] = field(default_factory=Counter)
+    """By reason."""
+
+    def take(self) -> "CallCounts":
+        """Returns the counts so far, and starts again from zero."""
+        with _counting:
+            taken = CallCounts(self.served, self.not_served)
+            self.served, self.not_served = Counter(), Counter()
+        return taken
+
+    def __str__(self) -> str:
+        with _counting:
+            routes = [f"{n} on {device}, {path}" for (device, path), n in self.served.most_common()]
+            reasons = [f"{n} because {reason}" for reason, n in self.not_served.most_common()]
+            served, not_served = self.served.total(), self.not_served.total()
+        ran = f"{served} call{'' if served == 1 else 's'} ran on vkattn"
+        return f"{ran}{_in_brackets(routes)}, and {not_served} did not{_in_brackets(reasons)}"
 
 
-active: list[Trace] = []
+def _in_brackets(items: list[str]) -> str:
+    return f" ({'; '.join(items)})" if items else ""
+
+
+@dataclass(eq=False)
+class Listener:
+    on_call: Callable[[CallRecord], None]
+    on_fallback: Callable[[str], None] = lambda _: None
+    timed: bool = False
+
+
+active: list[Listener] = []
+
+
+@contextlib.contextmanager
+def _listening(listener: Listener) -> Iterator[None]:
+    active.append(listener)
+    try:
+        yield
+    finally:
+        active.remove(listener)
 
 
 @contextlib.contextmanager
@@ -40,9 +84,29 @@ def trace(*, timed: bool = False) -> Iterator[list[CallRecord]]:
 
     With `timed`, each call waits for the GPU and records its time by GPU timestamps.
     """
-    entry = Trace(timed, [])
-    active.append(entry)
-    try:
-        yield entry.records
-    finally:
-        active.remove(entry)
+    records: list[CallRecord] = []
+    with _listening(Listener(records.append, timed=timed)):
+        yield records
+
+
+@contextlib.contextmanager
+def count_calls() -> Iterator[CallCounts]:
+    """Counts the calls of every thread until the block ends. Unlike a trace, it does not grow."""
+    counts = CallCounts()
+
+    def on_call(record: CallRecord) -> None:
+        if record.pass_name == "forward":
+            with _counting:
+                counts.served[record.device, record.path] += 1
+
+    def on_fallback(reason: str) -> None:
+        with _counting:
+            counts.not_served[reason] += 1
+
+    with _listening(Listener(on_call, on_fallback)):
+        yield counts
+
+
+def count_fallback(reason: str) -> None:
+    for listener in active.copy():
+        listener.on_fallback(reason)

@@ -8,7 +8,7 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.masking_utils import sdpa_mask
 
 from vkattn.torch import attention
-from vkattn.torch._execute import warn_once
+from vkattn.torch.core import warn_once
 
 __all__ = ["attention_forward", "register"]
 

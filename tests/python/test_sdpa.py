@@ -8,7 +8,8 @@ from torch.nn.attention.bias import causal_lower_right, causal_upper_left
 
 import vkattn
 from reference import assert_close, assert_same_gradients, exact, normal
-from vkattn.torch import _execute, patch_sdpa, scaled_dot_product_attention
+from vkattn import _errors
+from vkattn.torch import patch_sdpa, scaled_dot_product_attention
 
 PYTORCH = F.scaled_dot_product_attention
 
@@ -215,7 +216,7 @@ def test_the_switch_leaves_a_later_wrapper_in_place(monkeypatch, calls):
 )
 @pytest.mark.parametrize("compiled", [False, True])
 def test_the_switch_falls_back_with_one_warning(make, reason, compiled, calls, monkeypatch):
-    monkeypatch.setattr(_execute, "_warned", set())
+    monkeypatch.setattr(_errors, "_warned", set())
     x = make()
 
     def function(x):

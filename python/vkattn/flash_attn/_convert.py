@@ -1,25 +1,43 @@
 """flash-attn's conventions in vkattn's terms."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vkattn import _checks
-from vkattn._describe import Options
-from vkattn._numpy import dropout_keep_mask
-from vkattn.torch import _functional, _ops
+import vkattn
+from vkattn.torch import core
 
 NAMES = {
+    "scale": "softmax_scale",
+    "dropout": "dropout_p",
+    "key_splits": "num_splits",
     "q_offsets": "cu_seqlens_q",
     "k_offsets": "cu_seqlens_k",
     "max_q_len": "max_seqlen_q",
     "max_k_len": "max_seqlen_k",
+    "k_lengths": "seqused_k",
+    "k_starts": "leftpad_k",
     "page_table": "block_table",
+    "d_out": "dout",
+    "lse": "softmax_lse",
 }
+_ANY_INTEGER = -(2**63), 2**63
+
+# dropout_p, softmax_scale, causal, window_size, softcap
+Settings = tuple[float, float | None, bool, Sequence[int], float]
+
+
+class Call(NamedTuple):
+    """The core's arguments."""
+
+    q: Tensor
+    k: Tensor
+    v: Tensor
+    variants: dict[str, Any]
 
 
 def heads_first(name: str, tensor: Any, packed: bool = False) -> Tensor:
@@ -49,31 +67,77 @@ def unpack(name: str, tensor: Any, count: int, axes: int) -> Sequence[Tensor]:
     return tensor.unbind(-3)
 
 
-def window(window_size: Sequence[int], keys: int) -> _checks.Window:
-    if not isinstance(window_size, (tuple, list)) or len(window_size) != 2:
-        raise TypeError(f"window_size is {window_size!r}; it must be (left, right)")
-    left, right = (_checks.integer("window_size", side, -(2**63), 2**63) for side in window_size)
-    # flash-attn lifts a bound that reaches past all keys, even where that changes the result.
-    return (left if 0 <= left < keys else None, right if 0 <= right < keys else None)
+def scoring(settings: Settings, keys: int) -> dict[str, Any]:
+    """The variants that all of flash-attn's functions have, but for dropout."""
+    _, softmax_scale, causal, window_size, softcap = settings
+    sides = core.check_pair("window_size", window_size, "(left, right)")
+    left, right = (core.check_integer("window_size", side, *_ANY_INTEGER) for side in sides)
+    return {
+        "scale": softmax_scale,
+        "causal": causal,
+        # flash-attn lifts a bound that reaches past all keys, even where that changes the result.
+        "window": (left if 0 <= left < keys else None, right if 0 <= right < keys else None),
+        "softcap": max(core.check_number("softcap", softcap), 0.0),
+    }
 
 
-def options(
-    dropout_p: float,
-    softmax_scale: float | None,
-    causal: bool,
-    window_size: Sequence[int],
-    softcap: float,
-    keys: int,
-    **more: Any,
-) -> Options:
-    return _checks.make_options(
-        dropout=_checks.real("dropout_p", dropout_p, 0, 1),
-        scale=None if softmax_scale is None else _checks.real("softmax_scale", softmax_scale),
-        causal=causal,
-        window=window(window_size, keys),
-        softcap=max(_checks.real("softcap", softcap), 0.0),
-        **more,
-    )
+def key_splits(num_splits: int) -> int:
+    return max(core.check_integer("num_splits", num_splits, *_ANY_INTEGER), 0)
+
+
+def dense(qkv: Sequence[Tensor], settings: Settings, alibi_slopes: Tensor | None) -> Call:
+    q, k, v = (heads_first(name, tensor) for name, tensor in zip("qkv", qkv, strict=True))
+    variants = {"dropout": settings[0], "alibi_slopes": alibi_slopes}
+    return Call(q, k, v, {**scoring(settings, k.size(2)), **variants})
+
+
+def _most_keys(stated: int, cu_seqlens_k: Tensor, total: int) -> int:
+    """flash-attn attends to all of a sequence's keys even if max_seqlen_k is too small."""
+    sequences = cu_seqlens_k.numel() - 1
+    if stated >= total or cu_seqlens_k.dim() != 1 or sequences < 1:
+        return stated
+    if cu_seqlens_k.is_cpu and type(cu_seqlens_k) is Tensor and not torch.compiler.is_compiling():
+        return max(stated, min(int(cu_seqlens_k.diff().max()), total))
+    # The offsets cannot be read, but their number may show that some sequence is longer.
+    return total if sequences * stated < total else stated
+
+
+def varlen(
+    qkv: Sequence[Tensor],
+    sequences: tuple[Tensor, Tensor, int, int],
+    settings: Settings,
+    alibi_slopes: Tensor | None,
+    block_table: Tensor | None = None,
+    leftpad_k: Tensor | None = None,
+    seqused_k: Tensor | None = None,
+) -> Call:
+    cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k = sequences
+    paged = block_table is not None
+    q = heads_first("q", qkv[0], True)
+    k, v = heads_first("k", qkv[1], not paged), heads_first("v", qkv[2], not paged)
+    core.check_tensors({"q": q, "cu_seqlens_q": cu_seqlens_q, "cu_seqlens_k": cu_seqlens_k})
+    core.check_shape("cu_seqlens_k", cu_seqlens_k.shape, cu_seqlens_q.shape, "as cu_seqlens_q")
+    keys = core.check_integer("max_seqlen_k", max_seqlen_k)
+    lengths = seqused_k
+    if lengths is None and (paged or leftpad_k is not None):
+        lengths = cu_seqlens_k.diff()
+
+    variants: dict[str, Any] = {"alibi_slopes": alibi_slopes, "q_offsets": cu_seqlens_q}
+    variants["max_q_len"] = core.check_integer("max_seqlen_q", max_seqlen_q)
+    if paged:
+        if settings[0] != 0:
+            raise ValueError("dropout_p must be 0 with a block_table")
+        variants.update({"page_table": block_table, "k_lengths": lengths, "k_starts": leftpad_k})
+    else:
+        if seqused_k is None:
+            keys = _most_keys(keys, cu_seqlens_k, k.size(2))
+        if leftpad_k is not None and lengths is not None:
+            core.check_tensors({"q": q, "leftpad_k": leftpad_k})
+            core.check_shape("leftpad_k", leftpad_k.shape, lengths.shape, "one for each sequence")
+            cu_seqlens_k, lengths = cu_seqlens_k + F.pad(leftpad_k, (0, 1)), lengths - leftpad_k
+        variants.update({"k_offsets": cu_seqlens_k, "max_k_len": keys, "k_lengths": lengths})
+        variants["dropout"] = settings[0]
+    return Call(q, k, v, {**scoring(settings, keys), **variants})
 
 
 def flash_lse(lse: Tensor, packed: bool = False) -> Tensor:
@@ -82,26 +146,18 @@ def flash_lse(lse: Tensor, packed: bool = False) -> Tensor:
     return lse.squeeze(0) if packed else lse
 
 
-def forward(
-    tensors: Mapping[str, Tensor], settings: Options, with_lse: bool, with_weights: bool
-) -> tuple[Tensor, ...]:
-    """flash-attn's (out,), or (out, softmax_lse, S_dmask, rng_state), from prepared tensors."""
-    packed, drops = "q_offsets" in tensors, settings.dropout > 0
-    rng_state = _functional.random_rng_state() if drops else None
-    if "page_table" in tensors:
-        if drops:
-            raise ValueError("dropout_p must be 0 with a block_table")
-        out, lse = _functional.run_with_cache(
-            tensors, settings, tokens_first=True, with_lse=with_lse
-        )
-    else:
-        out, lse = _functional.run_attention(
-            tensors, settings, tokens_first=True, with_lse=with_lse, rng_state=rng_state
-        )
+def forward(call: Call, with_lse: bool, with_weights: bool) -> tuple[Tensor, ...]:
+    """flash-attn's (out,), or (out, softmax_lse, S_dmask, rng_state)."""
+    q, k, v, variants = call
+    packed = "q_offsets" in variants
+    run = core.forward_with_cache if "page_table" in variants else core.forward
+    out, lse, _, rng_state = run(
+        q, k, v, with_lse=with_lse, tokens_first=True, names=NAMES, **variants
+    )
     if not with_lse:
         return (tokens_first(out, packed),)
     if rng_state is not None and with_weights:
-        weights = signed_weights(tensors, settings, rng_state)
+        weights = signed_weights(call, rng_state)
     else:
         weights = out.new_empty(0)
     if rng_state is None:
@@ -110,8 +166,7 @@ def forward(
 
 
 def backward(
-    tensors: Mapping[str, Tensor],
-    settings: Options,
+    call: Call,
     dout: Tensor,
     out: Tensor,
     softmax_lse: Tensor,
@@ -119,31 +174,26 @@ def backward(
     rng_state: Tensor | None,
 ) -> Tensor:
     """Writes dq, dk and dv into `targets`, and returns flash-attn's softmax_d."""
-    packed, q = "q_offsets" in tensors, tensors["q"]
-    _functional.check_tensors({"q": q, "dout": dout, "out": out, "softmax_lse": softmax_lse}, {})
-    out_shape = (*tokens_first(q, packed).shape[:-1], tensors["v"].size(3))
+    q, k, v, variants = call
+    packed = "q_offsets" in variants
+    core.check_tensors({"q": q, "dout": dout, "out": out, "softmax_lse": softmax_lse})
+    out_shape = (*tokens_first(q, packed).shape[:-1], v.size(3))
     for name, tensor in (("dout", dout), ("out", out)):
-        _checks.check_float_type(name, tensor.dtype)
-        _checks.check_shape(name, tensor.shape, out_shape, "as forward's output")
-    _checks.check_shape("softmax_lse", softmax_lse.shape, q.shape[packed:3], "as forward's")
-    for name, target in zip("qkv", targets, strict=True):
+        core.check_shape(name, tensor.shape, out_shape, "as forward's output")
+    core.check_shape("softmax_lse", softmax_lse.shape, q.shape[packed:3], "as forward's")
+    for name, target, like in zip("qkv", targets, (q, k, v), strict=True):
         if target is not None:
-            wanted = tokens_first(tensors[name], packed).shape
-            _checks.check_shape("d" + name, target.shape, wanted, "as " + name)
-    if settings.dropout > 0 and rng_state is None:
-        raise ValueError("rng_state is None; with dropout_p above 0 it must be forward's")
+            core.check_shape(
+                "d" + name, target.shape, tokens_first(like, packed).shape, "as " + name
+            )
 
     with torch.no_grad():
         lse = softmax_lse.float().masked_fill(softmax_lse == math.inf, -math.inf)
-        operands = {
-            **tensors,
-            "o": heads_first("out", out, packed),
-            "d_o": heads_first("dout", dout, packed),
-            "lse": lse[None] if packed else lse,
-            "rng_state": rng_state if settings.dropout > 0 else None,
-        }
-        arguments = [operands.get(name) for name in _ops.BACKWARD]
-        found = _ops.attention_backward(*arguments, *settings, True, [True] * 3 + [False] * 2)
+        result = core.Result(
+            heads_first("out", out, packed), lse[None] if packed else lse, None, rng_state
+        )
+        d_out = heads_first("dout", dout, packed)
+        found = core.backward(q, k, v, result, d_out, tokens_first=True, names=NAMES, **variants)
         for target, gradient in zip(targets, found, strict=False):
             if target is not None:
                 target.copy_(tokens_first(gradient, packed))
@@ -151,30 +201,29 @@ def backward(
 
 
 @torch.no_grad()
-def signed_weights(tensors: Mapping[str, Tensor], settings: Options, rng_state: Tensor) -> Tensor:
+def signed_weights(call: Call, rng_state: Tensor) -> Tensor:
     """S_dmask, a testing aid: the softmax, negative where dropped, padded to multiples of 128.
 
     The kernels never store it, but attention to values that are one-hot in the key returns it.
     """
-    q, k = tensors["q"], tensors["k"]
-    queries = q.size(2) if settings.max_q_len is None else settings.max_q_len
-    keys = k.size(2) if settings.max_k_len is None else settings.max_k_len
+    q, k, _, variants = call
+    queries, keys = variants.get("max_q_len", q.size(2)), variants.get("max_k_len", k.size(2))
     position = torch.arange(k.size(2), device=k.device)
-    if "k_offsets" in tensors:
-        offsets = tensors["k_offsets"].long().contiguous()
+    if "k_offsets" in variants:
+        offsets = variants["k_offsets"].long().contiguous()
         position = position - offsets[torch.searchsorted(offsets, position, right=True) - 1]
 
+    without_dropout = {**variants, "dropout": 0.0}
     blocks = [q.new_empty((*q.shape[:3], 0))]
     for start in range(0, keys, 128):
         one_hot = position[:, None] == torch.arange(start, start + 128, device=k.device)
-        operands = {**tensors, "v": one_hot.to(q.dtype).expand(*k.shape[:2], -1, -1)}
-        without_dropout = settings._replace(dropout=0.0)
-        blocks.append(_functional.run_attention(operands, without_dropout, tokens_first=False)[0])
+        values = one_hot.to(q.dtype).expand(*k.shape[:2], -1, -1)
+        blocks.append(core.forward(q, k, values, with_lse=False, **without_dropout).out)
     weights = torch.cat(blocks, -1)
-    if "q_offsets" in tensors:
-        bounds = tensors["q_offsets"].tolist()
+    if "q_offsets" in variants:
+        bounds = variants["q_offsets"].tolist()
         rows = [weights[:, :, bounds[n] : bounds[n + 1]] for n in range(len(bounds) - 1)]
         weights = torch.cat([F.pad(each, (0, 0, 0, queries - each.size(2))) for each in rows])
     weights = F.pad(weights, (0, 0, 0, -queries % 128))
-    keep = dropout_keep_mask(weights.shape, settings.dropout, *rng_state.tolist())
+    keep = vkattn.dropout_keep_mask(weights.shape, variants["dropout"], *rng_state.tolist())
     return torch.where(torch.from_numpy(keep).to(q.device), weights, -weights)

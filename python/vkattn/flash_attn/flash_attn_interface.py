@@ -11,17 +11,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from vkattn import _abi, _checks
-from vkattn._describe import Options
 from vkattn.flash_attn import _convert
-from vkattn.flash_attn._convert import heads_first, unpack
-from vkattn.torch import _functional
-
-# dropout_p, softmax_scale, causal, window_size, softcap
-_Settings = tuple[float, float | None, bool, Sequence[int], float]
-_Prepared = tuple[dict[str, Tensor], Options]
+from vkattn.flash_attn._convert import dense, heads_first, unpack, varlen
+from vkattn.torch import core
 
 _CACHE_NAMES = {
+    **_convert.NAMES,
     "k": "k_cache",
     "v": "v_cache",
     "k_new": "k",
@@ -29,64 +24,11 @@ _CACHE_NAMES = {
     "k_lengths": "cache_seqlens",
     "k_starts": "cache_leftpad",
     "cache_index": "cache_batch_idx",
-    "page_table": "block_table",
 }
 
 
-def _dense(qkv: Sequence[Tensor], settings: _Settings, alibi_slopes: Tensor | None) -> _Prepared:
-    q, k, v = (heads_first(name, tensor) for name, tensor in zip("qkv", qkv, strict=True))
-    options = _convert.options(*settings, k.size(2))
-    operands = {"q": q, "k": k, "v": v, "alibi_slopes": alibi_slopes}
-    return _functional.prepare(operands, options, _convert.NAMES), options
-
-
-def _varlen(
-    qkv: Sequence[Tensor],
-    sequences: tuple[Tensor, Tensor, int, int],
-    settings: _Settings,
-    alibi_slopes: Tensor | None,
-    block_table: Tensor | None = None,
-    leftpad_k: Tensor | None = None,
-    seqused_k: Tensor | None = None,
-) -> _Prepared:
-    cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k = sequences
-    paged = block_table is not None
-    q = heads_first("q", qkv[0], True)
-    _functional.check_tensors(
-        {"q": q, "cu_seqlens_q": cu_seqlens_q, "cu_seqlens_k": cu_seqlens_k}, {}
-    )
-    _checks.check_shape("cu_seqlens_k", cu_seqlens_k.shape, cu_seqlens_q.shape, "as cu_seqlens_q")
-    keys = _checks.integer("max_seqlen_k", max_seqlen_k, 0)
-    options = _convert.options(
-        *settings,
-        keys,
-        max_q_len=_checks.integer("max_seqlen_q", max_seqlen_q, 0),
-        max_k_len=None if paged else keys,
-    )
-    operands = {
-        "q": q,
-        "k": heads_first("k", qkv[1], not paged),
-        "v": heads_first("v", qkv[2], not paged),
-        "alibi_slopes": alibi_slopes,
-        "q_offsets": cu_seqlens_q,
-        "k_offsets": None if paged else cu_seqlens_k,
-        "k_lengths": seqused_k,
-        "page_table": block_table,
-    }
-    if paged or leftpad_k is not None:
-        lengths = cu_seqlens_k.diff() if seqused_k is None else seqused_k
-        operands["k_lengths"] = lengths
-        if paged:
-            operands["k_starts"] = leftpad_k
-        elif leftpad_k is not None:
-            operands["k_offsets"] = cu_seqlens_k + torch.nn.functional.pad(leftpad_k, (0, 1))
-            operands["k_lengths"] = lengths - leftpad_k
-    names = {**_convert.NAMES, "k_lengths": "seqused_k", "k_starts": "leftpad_k"}
-    return _functional.prepare(operands, options, names), options
-
-
-def _public(prepared: _Prepared, return_attn_probs: bool) -> Any:
-    results = _convert.forward(*prepared, return_attn_probs, return_attn_probs)
+def _public(call: _convert.Call, return_attn_probs: bool) -> Any:
+    results = _convert.forward(call, return_attn_probs, return_attn_probs)
     return results[:3] if return_attn_probs else results[0]
 
 
@@ -105,7 +47,7 @@ def flash_attn_func(
 ) -> Any:
     """Attention over sequences of equal length. k and v may have fewer heads than q."""
     settings = (dropout_p, softmax_scale, causal, window_size, softcap)
-    return _public(_dense((q, k, v), settings, alibi_slopes), return_attn_probs)
+    return _public(dense((q, k, v), settings, alibi_slopes), return_attn_probs)
 
 
 def flash_attn_qkvpacked_func(
@@ -121,7 +63,7 @@ def flash_attn_qkvpacked_func(
 ) -> Any:
     """`flash_attn_func` with qkv as (batch, seqlen, 3, nheads, headdim)."""
     settings = (dropout_p, softmax_scale, causal, window_size, softcap)
-    return _public(_dense(unpack("qkv", qkv, 3, 5), settings, alibi_slopes), return_attn_probs)
+    return _public(dense(unpack("qkv", qkv, 3, 5), settings, alibi_slopes), return_attn_probs)
 
 
 def flash_attn_kvpacked_func(
@@ -138,7 +80,7 @@ def flash_attn_kvpacked_func(
 ) -> Any:
     """`flash_attn_func` with kv as (batch, seqlen, 2, nheads, headdim)."""
     settings = (dropout_p, softmax_scale, causal, window_size, softcap)
-    return _public(_dense((q, *unpack("kv", kv, 2, 5)), settings, alibi_slopes), return_attn_probs)
+    return _public(dense((q, *unpack("kv", kv, 2, 5)), settings, alibi_slopes), return_attn_probs)
 
 
 def flash_attn_varlen_func(
@@ -162,8 +104,8 @@ def flash_attn_varlen_func(
     """Attention over packed sequences. With `block_table`, k and v are pools of pages."""
     sequences = (cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k)
     settings = (dropout_p, softmax_scale, causal, window_size, softcap)
-    prepared = _varlen((q, k, v), sequences, settings, alibi_slopes, block_table)
-    return _public(prepared, return_attn_probs)
+    call = varlen((q, k, v), sequences, settings, alibi_slopes, block_table)
+    return _public(call, return_attn_probs)
 
 
 def flash_attn_varlen_qkvpacked_func(
@@ -182,8 +124,8 @@ def flash_attn_varlen_qkvpacked_func(
     """`flash_attn_varlen_func` with qkv as (total, 3, nheads, headdim)."""
     sequences = (cu_seqlens, cu_seqlens, max_seqlen, max_seqlen)
     settings = (dropout_p, softmax_scale, causal, window_size, softcap)
-    prepared = _varlen(unpack("qkv", qkv, 3, 4), sequences, settings, alibi_slopes)
-    return _public(prepared, return_attn_probs)
+    call = varlen(unpack("qkv", qkv, 3, 4), sequences, settings, alibi_slopes)
+    return _public(call, return_attn_probs)
 
 
 def flash_attn_varlen_kvpacked_func(
@@ -205,8 +147,8 @@ def flash_attn_varlen_kvpacked_func(
     """`flash_attn_varlen_func` with kv as (total, 2, nheads, headdim)."""
     sequences = (cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k)
     settings = (dropout_p, softmax_scale, causal, window_size, softcap)
-    prepared = _varlen((q, *unpack("kv", kv, 2, 4)), sequences, settings, alibi_slopes)
-    return _public(prepared, return_attn_probs)
+    call = varlen((q, *unpack("kv", kv, 2, 4)), sequences, settings, alibi_slopes)
+    return _public(call, return_attn_probs)
 
 
 def flash_attn_with_kvcache(
@@ -238,35 +180,49 @@ def flash_attn_with_kvcache(
         raise ValueError("k and v must be given together")
     q, k_cache = heads_first("q", q), heads_first("k_cache", k_cache)
     slots = k_cache.size(2) * (block_table.size(-1) if isinstance(block_table, Tensor) else 1)
-    if isinstance(cache_seqlens, int):
-        cache_seqlens = q.new_full((q.size(0),), cache_seqlens, dtype=torch.int32)
-    options = _convert.options(
-        *(0.0, softmax_scale, causal, window_size, softcap, slots),
-        key_splits=_checks.integer("num_splits", num_splits, 0, _abi.MAX_KEY_SPLITS),
-        rotary_interleaved=rotary_interleaved,
-        rotary_same_position=not causal and _convert.window(window_size, slots) == (None, None),
-    )
-    operands = {
-        "q": q,
-        "k": k_cache,
-        "v": heads_first("v_cache", v_cache),
-        "k_new": None if k is None else heads_first("k", k),
-        "v_new": None if v is None else heads_first("v", v),
-        "rotary_cos": rotary_cos,
-        "rotary_sin": rotary_sin,
-        "k_lengths": cache_seqlens,
-        "k_starts": cache_leftpad,
-        "cache_index": cache_batch_idx,
-        "page_table": block_table,
-        "alibi_slopes": alibi_slopes,
-    }
+    k_new = None if k is None else heads_first("k", k)
+    if isinstance(cache_seqlens, Tensor) and cache_seqlens.dim() == 0:
+        cache_seqlens = cache_seqlens.to(q.device).expand(q.size(0))
+    elif cache_seqlens is not None and not isinstance(cache_seqlens, Tensor):
+        cache_seqlens = _one_length(cache_seqlens, q, k_new, slots, rotary_cos)
+    variants = _convert.scoring((0.0, softmax_scale, causal, window_size, softcap), slots)
     with torch.no_grad():
-        tensors = _functional.prepare(operands, options, _CACHE_NAMES)
-        out, lse = _functional.run_with_cache(
-            tensors, options, tokens_first=True, with_lse=return_softmax_lse
+        result = core.forward_with_cache(
+            q,
+            k_cache,
+            heads_first("v_cache", v_cache),
+            with_lse=return_softmax_lse,
+            tokens_first=True,
+            names=_CACHE_NAMES,
+            k_new=k_new,
+            v_new=None if v is None else heads_first("v", v),
+            rotary_cos=rotary_cos,
+            rotary_sin=rotary_sin,
+            rotary_interleaved=rotary_interleaved,
+            rotary_same_position=not causal and variants["window"] == (None, None),
+            k_lengths=cache_seqlens,
+            k_starts=cache_leftpad,
+            cache_index=cache_batch_idx,
+            page_table=block_table,
+            alibi_slopes=alibi_slopes,
+            key_splits=_convert.key_splits(num_splits),
+            **variants,
         )
-    out = _convert.tokens_first(out)
-    return (out, _convert.flash_lse(lse)) if return_softmax_lse else out
+    out = _convert.tokens_first(result.out)
+    return (out, _convert.flash_lse(result.lse)) if return_softmax_lse else out
+
+
+def _one_length(value: Any, q: Tensor, k_new: Tensor | None, slots: int, cos: Any) -> Tensor:
+    """Checks a `cache_seqlens` that is one number, while it is still on the host."""
+    length = core.check_integer("cache_seqlens", value)
+    new = 0 if k_new is None else k_new.size(2)
+    rows = cos.size(0) if isinstance(cos, Tensor) and cos.dim() == 2 else slots
+    for room, what in ((slots, "slots of the cache"), (rows, "rows of rotary_cos")):
+        if length + new > room:
+            raise ValueError(
+                f"cache_seqlens is {length}; with {new} new, that is more than the {room} {what}"
+            )
+    return q.new_full((q.size(0),), length, dtype=torch.int32)
 
 
 def _flash_attn_forward(
@@ -284,7 +240,7 @@ def _flash_attn_forward(
 ) -> tuple[Tensor, ...]:
     """Returns (out, softmax_lse, S_dmask, rng_state)."""
     settings = (dropout_p, softmax_scale, causal, (window_size_left, window_size_right), softcap)
-    return _convert.forward(*_dense((q, k, v), settings, alibi_slopes), True, return_softmax)
+    return _convert.forward(dense((q, k, v), settings, alibi_slopes), True, return_softmax)
 
 
 def _flash_attn_varlen_forward(
@@ -307,13 +263,15 @@ def _flash_attn_varlen_forward(
     leftpad_k: Tensor | None = None,
     seqused_k: Tensor | None = None,
     zero_tensors: bool = False,
+    num_splits: int = 0,
 ) -> tuple[Tensor, ...]:
     """Returns (out, softmax_lse, S_dmask, rng_state). Rows of no sequence are always zero."""
     sequences = (cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k)
     settings = (dropout_p, softmax_scale, causal, (window_size_left, window_size_right), softcap)
     cache = (block_table, leftpad_k, seqused_k)
-    prepared = _varlen((q, k, v), sequences, settings, alibi_slopes, *cache)
-    return _convert.forward(*prepared, True, return_softmax)
+    call = varlen((q, k, v), sequences, settings, alibi_slopes, *cache)
+    call.variants["key_splits"] = _convert.key_splits(num_splits)
+    return _convert.forward(call, True, return_softmax)
 
 
 def _flash_attn_backward(
@@ -338,8 +296,8 @@ def _flash_attn_backward(
 ) -> Tensor:
     """Writes into dq, dk and dv. Returns softmax_d, each row's sum of dout * out."""
     settings = (dropout_p, softmax_scale, causal, (window_size_left, window_size_right), softcap)
-    prepared = _dense((q, k, v), settings, alibi_slopes)
-    return _convert.backward(*prepared, dout, out, softmax_lse, (dq, dk, dv), rng_state)
+    call = dense((q, k, v), settings, alibi_slopes)
+    return _convert.backward(call, dout, out, softmax_lse, (dq, dk, dv), rng_state)
 
 
 def _flash_attn_varlen_backward(
@@ -370,8 +328,8 @@ def _flash_attn_varlen_backward(
     """As `_flash_attn_backward`, for packed sequences."""
     sequences = (cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k)
     settings = (dropout_p, softmax_scale, causal, (window_size_left, window_size_right), softcap)
-    prepared = _varlen((q, k, v), sequences, settings, alibi_slopes)
-    return _convert.backward(*prepared, dout, out, softmax_lse, (dq, dk, dv), rng_state)
+    call = varlen((q, k, v), sequences, settings, alibi_slopes)
+    return _convert.backward(call, dout, out, softmax_lse, (dq, dk, dv), rng_state)
 
 
 # In flash-attn these are custom ops. The functions above trace down to vkattn's.

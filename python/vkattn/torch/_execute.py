@@ -1,4 +1,7 @@
-"""Gets a call's tensors to a Vulkan device and back: through shared memory, or through the host."""
+"""Gets a call's tensors to a Vulkan device and back: through shared memory, or through the host.
+
+Call `run` and `run_with_cache` inside `_runtime.one_call`.
+"""
 
 import atexit
 import contextlib
@@ -10,8 +13,16 @@ import torch
 
 from vkattn import _runtime, _trace
 from vkattn._abi import Pass
-from vkattn._describe import Options, describe, distinct_bytes
-from vkattn._errors import DeviceLostError, DeviceMemoryError, NoDeviceError, VkattnError, warn
+from vkattn._describe import describe, distinct_bytes
+from vkattn._errors import (
+    DeviceLostError,
+    DeviceMemoryError,
+    NoDeviceError,
+    VkattnError,
+    warn,
+    warn_once,
+)
+from vkattn._options import Options
 from vkattn.torch import _cache, _gpu, _layout
 from vkattn.torch._layout import Tensors
 from vkattn.torch._sharing import Sharing, TooLargeError
@@ -23,13 +34,6 @@ CAPTURE_REFUSAL = "a CUDA graph is being captured, and a graph cannot hold Vulka
 # None: this device's tensors go through the host.
 sharings: dict[torch.device, Sharing | None] = {torch.device("cpu"): None}
 _starting = threading.Lock()
-_warned: set[str] = set()
-
-
-def warn_once(message: str) -> None:
-    if message not in _warned:
-        _warned.add(message)
-        warn(message)
 
 
 def _with_room(action: Callable[[], Result]) -> Result:
@@ -66,7 +70,11 @@ def get_sharing(device: torch.device) -> Sharing | None:
     return sharings[device]
 
 
-@atexit.register
+def is_host(device: torch.device) -> bool:
+    """Whether the device's tensors can be read without waiting for a GPU."""
+    return device.type == "cpu" and get_sharing(device) is None
+
+
 def _release() -> None:
     for sharing in list(sharings.values()):
         if sharing:
@@ -74,6 +82,12 @@ def _release() -> None:
 
 
 _runtime.release_hooks.append(_release)
+
+
+@atexit.register
+def _release_at_exit() -> None:
+    if not _runtime.refusal():
+        _release()
 
 
 def _on_host(name: str, tensor: torch.Tensor) -> torch.Tensor:
@@ -147,10 +161,11 @@ def shared_empty(
     """
     like = torch.empty(shape, dtype=dtype, device="meta")
     resolved = torch.empty(0, device=device).device
-    sharing = get_sharing(resolved)
-    if sharing is None:
-        return torch.empty_like(like, device=resolved)
-    return _with_room(lambda: sharing.empty(like))
+    with _runtime.one_call():
+        sharing = get_sharing(resolved)
+        if sharing is None:
+            return torch.empty_like(like, device=resolved)
+        return _with_room(lambda: sharing.empty(like))
 
 
 def is_shared(tensor: torch.Tensor) -> bool:

@@ -16,8 +16,9 @@ import torch
 
 from vkattn import _abi
 from vkattn._abi import library
-from vkattn._describe import ELEMENT_SIZES, Options, View, describe
+from vkattn._describe import ELEMENT_SIZES, View, describe
 from vkattn._errors import VkattnError, checked
+from vkattn._options import Options
 from vkattn._runtime import Runtime, get_runtime, logger
 from vkattn.torch import _layout
 from vkattn.torch._drivers import Driver, DriverError
@@ -221,7 +222,8 @@ class Sharing:
         places = [
             (name, x.shape, x.stride(), x.dtype, self.address_of(x)) for name, x in tensors.items()
         ]
-        key = (which, options, v_columns and (v_columns.start, v_columns.stop), *places)
+        columns = v_columns and (v_columns.start, v_columns.stop)
+        key = (which, *options.values(), columns, *places)
         if (prepared := self._prepared.get(key)) is not None:
             return prepared
         views, staged = self._stage(tensors)
