@@ -9,7 +9,7 @@ from vkattn.torch import core
 from vkattn.torch._execute import is_shared, shared_empty
 from vkattn.torch._functional import attention, attention_with_cache, merge
 from vkattn.torch._sdpa import scaled_dot_product_attention, unsupported_reason
-from vkattn.torch._switch import SdpaPatch, patch_sdpa
+from vkattn.torch._switch import SdpaPatch, patch_sdpa, unpatched
 
 __all__ = [
     "SdpaPatch",
@@ -21,5 +21,6 @@ __all__ = [
     "patch_sdpa",
     "scaled_dot_product_attention",
     "shared_empty",
+    "unpatched",
     "unsupported_reason",
 ]

@@ -8,9 +8,10 @@ The dispatcher must not be changed while another thread is in it. So the kernel 
 and passes calls on while the switch is off.
 """
 
+import contextlib
 import functools
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -38,24 +39,39 @@ _KEYS = (
 )
 _CACHE_TAG = "+vkattn"
 
-is_on = False
+
+class _Thread(threading.local):
+    is_unpatched = False
+
+
+_is_on = False
+_thread = _Thread()
 _patches: set["SdpaPatch"] = set()
 _changing = threading.RLock()
+
+
+def _routes() -> bool:
+    return _is_on and not _thread.is_unpatched
 
 
 def _tag_compilers_caches() -> None:
     """Graphs look the same with the switch on and off, and must not share a place on disk."""
     config: Any = getattr(torch.compiler, "config", None)
     if hasattr(config, "cache_key_tag"):
-        config.cache_key_tag = config.cache_key_tag.removesuffix(_CACHE_TAG) + _CACHE_TAG * is_on
+        own = config.cache_key_tag.removesuffix(_CACHE_TAG)
+        config.cache_key_tag = own + _CACHE_TAG if _routes() else own
 
 
 def _guard_compiled_code() -> None:
     """If torch.compile is tracing this call, has it compile again when the switch is flipped."""
     tracer = getattr(dynamo_thread, "current_tx", None)
     if tracer is not None and torch._guards.TracingContext.try_get():
-        source = AttrSource(tracer.import_source(__name__), "is_on")
-        install_guard(source.make_guard(GuardBuilder.ID_MATCH))
+        module = tracer.import_source(__name__)
+        flags = (
+            AttrSource(module, "_is_on"),
+            AttrSource(AttrSource(module, "_thread"), "is_unpatched"),
+        )
+        install_guard(*(flag.make_guard(GuardBuilder.ID_MATCH) for flag in flags))
         _tag_compilers_caches()  # The setting belongs to a thread.
 
 
@@ -91,11 +107,11 @@ def _kernel(
     arguments = query, key, value, attn_mask, dropout_p, is_causal
     with torch._C.DisableTorchFunction():  # It has had its turn.
         served: Tensor | str | None = None
-        if is_on and _is_exporting():
+        if _routes() and _is_exporting():
             # An exported program keeps PyTorch's op, which the switch serves when it runs.
             if torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY):
                 served = "an exported program is being decomposed"
-        elif is_on and not query.is_meta and all(each.numel() for each in arguments[:3]):
+        elif _routes() and not query.is_meta and all(each.numel() for each in arguments[:3]):
             served = _serve(*arguments, scale, enable_gqa)
         if isinstance(served, Tensor):
             return served
@@ -140,7 +156,7 @@ def _reach_causal_bias() -> None:
     def torch_function(cls: Any, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is not _FUNCTION:
             return theirs(cls, func, types, args, kwargs)
-        serves = is_on and not torch.compiler.is_compiling()
+        serves = _routes() and not torch.compiler.is_compiling()
         return (_attend_with_causal_bias if serves else cls._dispatch)(*args, **kwargs or {})
 
     CausalBias.__torch_function__ = classmethod(torch_function)  # type: ignore[assignment]
@@ -152,7 +168,7 @@ def _announce_jagged_tensors() -> None:
 
     @functools.wraps(theirs)
     def announced(*arguments: Any, **keywords: Any) -> Any:
-        if is_on:
+        if _routes():
             core.note_fallback("query is a nested or sparse tensor")
         return theirs(*arguments, **keywords)
 
@@ -187,7 +203,7 @@ class _AheadOfWrapper:
 
     def __init__(self, previous: Callable[..., Tensor]) -> None:
         def routed(*arguments: Any, **keywords: Any) -> Tensor:
-            if is_on:
+            if _routes():
                 reason = _reason_for_wrapper(arguments, keywords)
                 if reason is None:
                     return _FUNCTION(*arguments, **keywords)
@@ -213,22 +229,22 @@ class SdpaPatch:
     """
 
     def __init__(self) -> None:
-        global is_on
+        global _is_on
         with _changing:
             _register()
             current = F.scaled_dot_product_attention
             if current is not _FUNCTION and not (_ahead and current is _ahead[-1].routed):
                 _ahead.append(_AheadOfWrapper(current))
             _patches.add(self)
-            is_on = True
+            _is_on = True
             _tag_compilers_caches()
 
     def remove(self) -> None:
-        global is_on
+        global _is_on
         with _changing:
             _patches.discard(self)
-            is_on = bool(_patches)
-            while _ahead and not is_on:
+            _is_on = bool(_patches)
+            while _ahead and not _is_on:
                 _ahead.pop().remove()
             _tag_compilers_caches()
 
@@ -247,3 +263,13 @@ def patch_sdpa() -> SdpaPatch:
     """
     vkattn.devices()  # Without a Vulkan driver, fail here rather than inside a model.
     return SdpaPatch()
+
+
+@contextlib.contextmanager
+def unpatched() -> Iterator[None]:
+    """Leaves this thread's calls to PyTorch inside the block, unannounced and uncounted."""
+    before, _thread.is_unpatched = _thread.is_unpatched, True
+    try:
+        yield
+    finally:
+        _thread.is_unpatched = before
