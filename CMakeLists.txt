@@ -18,6 +18,7 @@ set(VKATTN_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as addres
 include(cmake/Settings.cmake)
 include(cmake/Fetch.cmake)
 include(cmake/Vulkan.cmake)
+include(cmake/Zstd.cmake)
 include(cmake/Shaders.cmake)
 include(cmake/Modules.cmake)
 include(cmake/Library.cmake)
@@ -25,11 +26,17 @@ add_subdirectory(shaders)
 vka_write_module_header()
 
 if(VKATTN_BUILD_CLI)
-    file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
-    add_executable(vkattn_cli ${cli_sources})
+    # A library, so that tests can link the commands too.
+    file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+    list(FILTER cli_sources EXCLUDE REGEX "/main\\.c$")
+    add_library(vkattn_commands STATIC ${cli_sources})
+    target_link_libraries(vkattn_commands PUBLIC vkattn::static vkattn_private_headers
+                          vkattn_options ${VKATTN_SYSTEM_LIBRARIES})
+    include(src/cli/report/Shaders.cmake OPTIONAL)
+
+    add_executable(vkattn_cli src/cli/main.c)
     set_target_properties(vkattn_cli PROPERTIES OUTPUT_NAME vkattn PDB_NAME vkattn_cli)
-    target_link_libraries(vkattn_cli PRIVATE vkattn::static vkattn_private_headers vkattn_options
-                          ${VKATTN_SYSTEM_LIBRARIES})
+    target_link_libraries(vkattn_cli PRIVATE vkattn_commands)
     target_link_options(vkattn_cli PRIVATE $<$<BOOL:${MINGW}>:-municode>)
 endif()
 

@@ -2,12 +2,11 @@
 #include "require.h"
 
 #include "base/arithmetic.h"
-#include "runtime/elements.h"
+#include "runtime/host/elements.h"
 #include "runtime/state.h"
 #include "vk/spirv.h"
 
-extern const uint16_t vka__spirv_multiply[], vka__spirv_read_memory[];
-extern const size_t vka__spirv_multiply_size, vka__spirv_read_memory_size;
+extern const vka__embedded_spirv vka__spirv_multiply, vka__spirv_read_memory;
 
 enum { WORKGROUP_SIZE = 256, UNROLL = 8, PATTERN_SIZE = 4 << 20, DISPATCHES = 4 };
 
@@ -17,8 +16,7 @@ typedef struct arguments {
 } arguments;
 
 typedef struct kernel {
-    const uint16_t *code;
-    size_t code_size;
+    const vka__embedded_spirv *code;
     uint32_t constants[3];
     arguments values;
     uint32_t workgroups;
@@ -29,11 +27,10 @@ typedef struct kernel {
     REQUIRE(vka__driver_status, VK(gpu, name)((gpu)->device, __VA_ARGS__), "vk" #name)
 
 static VkPipeline compile(const vka__gpu *gpu, const kernel *work, VkPipelineLayout layout) {
-    const vka__spirv module = {malloc(work->code_size), work->code_size / sizeof(uint32_t)};
-    if (!module.words) exit(EXIT_FAILURE);
-    vka__spirv_unpack(work->code, module);
+    vka__spirv module;
+    REQUIRE(vka__spirv_unpack, NULL, work->code, &module);
     const VkShaderModuleCreateInfo code = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                           .codeSize = work->code_size,
+                                           .codeSize = module.count * sizeof *module.words,
                                            .pCode = module.words};
     const VkSpecializationMapEntry entries[] = {{0, 0, 4}, {1, 4, 4}, {2, 8, 4}};
     const VkSpecializationInfo constants = {3, entries, sizeof work->constants, work->constants};
@@ -48,7 +45,7 @@ static VkPipeline compile(const vka__gpu *gpu, const kernel *work, VkPipelineLay
     REQUIRE_VK(gpu, CreateShaderModule, &code, NULL, &info.stage.module);
     REQUIRE_VK(gpu, CreateComputePipelines, VK_NULL_HANDLE, 1, &info, NULL, &pipeline);
     VK(gpu, DestroyShaderModule)(gpu->device, info.stage.module, NULL);
-    free(module.words);
+    vka__free(NULL, module.words);
     return pipeline;
 }
 
@@ -110,8 +107,7 @@ int main(void) {
 
     printf("quantity,value\n");
     if (context.matrix_rows != 0) {
-        const kernel multiply = {vka__spirv_multiply,
-                                 vka__spirv_multiply_size,
+        const kernel multiply = {&vka__spirv_multiply,
                                  {context.matrix_rows, context.matrix_columns, UNROLL},
                                  {data, slow ? 8 : 512},
                                  24 * context.compute_units};
@@ -127,8 +123,7 @@ int main(void) {
         printf("matrix_flops,%.4g\n", products * each / best_seconds(runtime, &multiply));
     }
     const uint32_t steps = 2;
-    const kernel read = {vka__spirv_read_memory,
-                         vka__spirv_read_memory_size,
+    const kernel read = {&vka__spirv_read_memory,
                          {0, 0, UNROLL},
                          {data, steps},
                          (uint32_t)(size / 16 / WORKGROUP_SIZE / UNROLL / steps)};

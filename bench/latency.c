@@ -1,7 +1,7 @@
 /* Prints, as CSV, the host's seconds from start to a first result, and for small calls after it. */
 #include "require.h"
 
-#include "runtime/run.h"
+#include "runtime/run/run.h"
 
 enum { HEADS = 8, KV_HEADS = 2, HEAD_SIZE = 128, TOKENS = 256, CALLS = 200 };
 
@@ -45,10 +45,10 @@ static double run_seconds(vka_runtime *runtime, bool on_host, const vka_call *ca
 /* Into a command buffer that is never submitted. The best of several rounds, since in the first the
  * driver still allocates. */
 static double record_seconds(vka_runtime *runtime, const vka_call *call) {
-    vka__job job;
-    REQUIRE(vka__resolve_for_runtime, &problem, call, &job.problem, &job.call);
-    REQUIRE(vka__job_plan, runtime, &job);
-    REQUIRE(vka__runtime_reserve, runtime, &runtime->workspace, job.info.workspace_size);
+    vka__task task;
+    REQUIRE(vka__resolve_for_runtime, &problem, call, &task.problem, &task.call);
+    REQUIRE(vka__task_plan, runtime, &task);
+    REQUIRE(vka__runtime_reserve, runtime, &runtime->workspace, task.info.workspace_size);
     vka_record_desc desc = {.struct_size = sizeof desc,
                             .workspace = runtime->workspace.buffer,
                             .workspace_size = runtime->workspace.size};
@@ -56,7 +56,7 @@ static double record_seconds(vka_runtime *runtime, const vka_call *call) {
     for (int round = 0; round < 10; round++) {
         REQUIRE(vka__queue_begin, &runtime->queue, false, &desc.command_buffer);
         const double start = vka__seconds();
-        for (int i = 0; i < CALLS; i++) REQUIRE(vka_record, job.plan, call, &desc);
+        for (int i = 0; i < CALLS; i++) REQUIRE(vka_record, task.plan, call, &desc);
         const double each = (vka__seconds() - start) / CALLS;
         if (each < best) best = each;
     }

@@ -64,12 +64,17 @@ function(vka_fetch_conda result name)
     set(${result} "${prefix}" PARENT_SCOPE)
 endfunction()
 
-# vka_fetch_debian(result package): the files of one package of this Debian or Ubuntu release.
+# vka_fetch_debian(result package [SOURCE]): the files of one package of this Debian or Ubuntu
+# release, or those of its upstream source.
 function(vka_fetch_debian result package)
     find_program(apt apt-get NO_CACHE NO_CMAKE_FIND_ROOT_PATH)
+    set(tool unpack-debs)
+    if(ARGN STREQUAL SOURCE)
+        set(tool unpack-source)
+    endif()
     set(command "")
     if(apt)
-        set(command "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../tools/unpack-debs"
+        set(command "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../tools/${tool}"
                     "${VKATTN_TOOLS_DIR}/${package}" ${package})
     endif()
     vka_fetch_once(root ${package} ${package} ${command})

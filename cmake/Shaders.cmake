@@ -42,23 +42,58 @@ if(NOT (VKATTN_GLSLC AND VKATTN_SPIRV_OPT AND VKATTN_SPIRV_VAL))
                 "${VKATTN_ADVICE_SDK}" "put glslc, spirv-opt and spirv-val on PATH")
 endif()
 
-# vka_add_shader(NAME name SOURCE file [DEFINES A=1 B...] [INCLUDES folder...] [TARGET target])
-#
-# Compiles and validates a shader, and links it into the library as `vka__spirv_<name>[]`, which
-# unpacks to `vka__spirv_<name>_size` bytes. INCLUDES are searched before shaders/.
-#
-# With TARGET, it goes into that executable or static library instead. An executable that links the
-# static library thereby replaces the library's shader of the same name.
-function(vka_add_shader)
-    cmake_parse_arguments(PARSE_ARGV 0 arg "" "NAME;SOURCE;TARGET" "DEFINES;INCLUDES")
-    if(NOT arg_NAME OR NOT arg_SOURCE OR arg_UNPARSED_ARGUMENTS)
-        message(FATAL_ERROR "vka_add_shader needs NAME and SOURCE, but got: ${ARGV}")
+# The variants of a kernel compress to a few KB each if equal code has equal ids in all of them.
+execute_process(COMMAND ${VKATTN_SPIRV_OPT} --help OUTPUT_VARIABLE passes)
+string(REGEX MATCH --canonicalize-ids VKATTN_SPIRV_RENUMBERING "${passes}")
+
+# Compiles one generated file into `target`, or with no target into both libraries.
+function(vka_link_generated object source target)
+    add_library(${object} OBJECT EXCLUDE_FROM_ALL ${source})
+    target_include_directories(${object} PRIVATE ${vkattn_SOURCE_DIR}/src)
+    set_target_properties(${object} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+    if(NOT target)
+        set(target vkattn_static vkattn_shared)
     endif()
-    set(owners vkattn_static vkattn_shared)
+    foreach(owner IN LISTS target)
+        target_sources(${owner} PRIVATE $<TARGET_OBJECTS:${object}>)
+    endforeach()
+endfunction()
+
+# vka_add_pack(name [target]): compresses together the shaders that were added to this PACK.
+function(vka_add_pack name)
+    get_property(modules DIRECTORY PROPERTY vka_pack_${name})
+    list(JOIN modules , inputs)
+    set(source ${CMAKE_CURRENT_BINARY_DIR}/vkattn_pack_${name}.c)
+    set(embed ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/EmbedSpirv.cmake)
+    add_custom_command(
+        OUTPUT ${source}
+        COMMAND ${CMAKE_COMMAND} -D NAME=${name} -D INPUTS=${inputs} -D OUTPUT=${source}
+                -D COMPRESS=$<BOOL:${VKATTN_ZSTD_DIR}> -P ${embed}
+        DEPENDS ${modules} ${embed}
+        COMMENT "Packing shaders ${name}"
+        VERBATIM)
+    vka_link_generated(vkattn_pack_${name} ${source} "${ARGN}")
+endfunction()
+
+# vka_add_shader(NAME name SOURCE file [DEFINES A=1 B...] [INCLUDES folder...]
+#                [TARGET target | PACK pack])
+#
+# Compiles and validates a shader, and links it as the vka__embedded_spirv `vka__spirv_<name>`.
+# INCLUDES are searched before shaders/.
+#
+# With PACK it goes into the library; call vka_add_pack after the pack's last. With TARGET it goes
+# into that executable or static library. An executable that links the static library thereby
+# replaces the library's shader of the same name.
+function(vka_add_shader)
+    cmake_parse_arguments(PARSE_ARGV 0 arg "" "NAME;SOURCE;TARGET;PACK" "DEFINES;INCLUDES")
+    if(NOT arg_NAME OR NOT arg_SOURCE OR NOT (arg_TARGET OR arg_PACK) OR arg_UNPARSED_ARGUMENTS)
+        message(FATAL_ERROR "vka_add_shader needs NAME, SOURCE, and TARGET or PACK: ${ARGV}")
+    endif()
     set(object vkattn_spirv_${arg_NAME})
+    set(pack ${arg_PACK})
     if(arg_TARGET)
-        set(owners ${arg_TARGET})
         set(object ${arg_TARGET}_spirv_${arg_NAME})
+        set(pack ${arg_TARGET}_${arg_NAME})
     endif()
 
     cmake_path(ABSOLUTE_PATH arg_SOURCE)
@@ -69,26 +104,30 @@ function(vka_add_shader)
     endforeach()
 
     set(stem ${CMAKE_CURRENT_BINARY_DIR}/${object})
-    set(embed ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/EmbedSpirv.cmake)
-    # Drivers optimise once the specialisation constants are known, so spirv-opt only drops names.
+    # Drivers optimise once the specialisation constants are known, so spirv-opt changes no code.
     add_custom_command(
-        OUTPUT ${stem}.c
-        BYPRODUCTS ${stem}.spv ${stem}.named.spv
+        OUTPUT ${stem}.spv
+        BYPRODUCTS ${stem}.named.spv
         COMMAND ${VKATTN_GLSLC} --target-env=vulkan1.2 -fshader-stage=compute -O0 ${flags}
-                -MD -MF ${stem}.d -MT ${stem}.c ${arg_SOURCE} -o ${stem}.named.spv
-        COMMAND ${VKATTN_SPIRV_OPT} --target-env=vulkan1.2 --skip-validation --strip-debug
-                ${stem}.named.spv -o ${stem}.spv
+                -MD -MF ${stem}.d -MT ${stem}.spv ${arg_SOURCE} -o ${stem}.named.spv
+        COMMAND ${VKATTN_SPIRV_OPT} --target-env=vulkan1.2 --skip-validation
+                ${VKATTN_SPIRV_RENUMBERING} --strip-debug ${stem}.named.spv -o ${stem}.spv
         COMMAND ${VKATTN_SPIRV_VAL} --target-env vulkan1.2 ${stem}.spv
-        COMMAND ${CMAKE_COMMAND} -D NAME=${arg_NAME} -D INPUT=${stem}.spv -D OUTPUT=${stem}.c
-                -P ${embed}
-        DEPENDS ${arg_SOURCE} ${embed}
+        DEPENDS ${arg_SOURCE}
         DEPFILE ${stem}.d
         COMMENT "Compiling shader ${arg_NAME}"
         VERBATIM)
 
-    add_library(${object} OBJECT EXCLUDE_FROM_ALL ${stem}.c)
-    set_target_properties(${object} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-    foreach(owner IN LISTS owners)
-        target_sources(${owner} PRIVATE $<TARGET_OBJECTS:${object}>)
-    endforeach()
+    get_property(earlier DIRECTORY PROPERTY vka_pack_${pack})
+    list(LENGTH earlier index)
+    set_property(DIRECTORY APPEND PROPERTY vka_pack_${pack} ${stem}.spv)
+    file(CONFIGURE OUTPUT ${stem}.c @ONLY CONTENT [[
+#include "vk/spirv_pack.h"
+extern const vka__spirv_pack vka__pack_@pack@;
+const vka__embedded_spirv vka__spirv_@arg_NAME@ = {&vka__pack_@pack@, @index@};
+]])
+    vka_link_generated(${object} ${stem}.c "${arg_TARGET}")
+    if(arg_TARGET)
+        vka_add_pack(${pack} ${arg_TARGET})
+    endif()
 endfunction()

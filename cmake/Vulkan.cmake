@@ -1,4 +1,4 @@
-# Finds the Vulkan headers and volk. Both are copied into the build tree, because the folders that
+# Finds the Vulkan and SPIR-V headers and volk. They are copied into the build tree, because the folders that
 # they come from hold other headers too, which would shadow the system's or a cross compiler's.
 
 set(staged ${PROJECT_BINARY_DIR}/third_party)
@@ -32,6 +32,35 @@ file(COPY "${VKATTN_VULKAN_INCLUDE_DIR}/vulkan" "${VKATTN_VULKAN_INCLUDE_DIR}/vk
 
 add_library(vkattn_vulkan_headers INTERFACE)
 target_include_directories(vkattn_vulkan_headers SYSTEM INTERFACE ${staged}/vulkan)
+
+# ---- vkattn_spirv_headers: <spirv.h> ----
+
+function(vka_check_spirv_headers usable folder)
+    file(STRINGS "${folder}/spirv.h" found REGEX "SpvOpCooperativeMatrixMulAddKHR =")
+    if(NOT found)
+        set(${usable} FALSE PARENT_SCOPE)
+    endif()
+endfunction()
+
+macro(vka_find_spirv_headers)
+    find_path(VKATTN_SPIRV_INCLUDE_DIR spirv.h HINTS ${ARGN} PATHS /usr
+              PATH_SUFFIXES include/spirv/unified1 Include/spirv/unified1 Include/spirv-headers
+              VALIDATOR vka_check_spirv_headers NO_CMAKE_FIND_ROOT_PATH)
+endmacro()
+
+vka_find_spirv_headers(ENV VULKAN_SDK)
+if(NOT VKATTN_SPIRV_INCLUDE_DIR)
+    vka_fetch_conda(prefix spirv-headers "spirv-headers>=1.4.313")
+    vka_find_spirv_headers(${prefix})
+endif()
+if(NOT VKATTN_SPIRV_INCLUDE_DIR)
+    vka_missing("SPIRV-Headers that know cooperative matrices" "${VKATTN_ADVICE_CONDA}"
+                "${VKATTN_ADVICE_SDK}" "set VKATTN_SPIRV_INCLUDE_DIR to the folder of spirv.h")
+endif()
+file(COPY "${VKATTN_SPIRV_INCLUDE_DIR}/spirv.h" DESTINATION ${staged}/spirv NO_SOURCE_PERMISSIONS)
+
+add_library(vkattn_spirv_headers INTERFACE)
+target_include_directories(vkattn_spirv_headers SYSTEM INTERFACE ${staged}/spirv)
 
 # ---- vkattn_volk_headers: <volk.h> and <volk.c> as they come ----
 

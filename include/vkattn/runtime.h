@@ -134,7 +134,7 @@ typedef struct vka_run_desc {
     vka_progress_fn progress; /* Optional. */
     void *user;
     /* Optional outputs. */
-    vka_call_info *info;    /* Of the last piece, if vka_run_host had to split the call. */
+    vka_call_info *info;    /* Of the last subcall, if vka_run_host had to split the call. */
     double *device_seconds; /* Of all repeats, by GPU timestamps. Not with `no_wait`. */
 } vka_run_desc;
 

@@ -4,7 +4,7 @@
 #include "base/sized.h"
 #include "select/tuning/profile.h"
 #include "vk/features.h"
-#include "vk/survey.h"
+#include "vk/query.h"
 
 static vka_status open_context(vka_context *context, const vka_context_desc *desc,
                                vka_error *error) {
@@ -15,7 +15,7 @@ static vka_status open_context(vka_context *context, const vka_context_desc *des
     VKA_TRY(vka__require(desc->device_info, "desc.device_info", error));
 
     vka__abilities abilities;
-    VKA_TRY(vka__survey(adapter, &abilities, error));
+    VKA_TRY(vka__query_abilities(adapter, &abilities, error));
     abilities.features &= vka__features_enabled(desc->device_info, adapter->api_version);
     VKA_TRY(vka__target_choose(&abilities, desc->path, desc->options, &context->target, error));
     VKA_TRY(vka__device_open(&context->device, desc->device, desc->debug_labels != 0, error));

@@ -3,7 +3,7 @@
 #include "select/device/target.h"
 #include "select/tuning/tables.h"
 #include "vk/features.h"
-#include "vk/survey.h"
+#include "vk/query.h"
 
 #include <string.h>
 #include <vkattn/vulkan.h>
@@ -31,7 +31,7 @@ static vka_status find_requirements(vka_requirements *requirements,
     vka__abilities abilities;
     vka__target target;
     VKA_TRY(vka__adapter_open(adapter, &where, error));
-    VKA_TRY(vka__survey(adapter, &abilities, error));
+    VKA_TRY(vka__query_abilities(adapter, &abilities, error));
     VKA_TRY(vka__target_choose(&abilities, desc->path, desc->options, &target, error));
 
     requirements->features = vka__target_features(&target);

@@ -8,15 +8,16 @@
 enum { TESTBED_SIZE = 1 << 16 };
 _Static_assert(sizeof(vka__probe_report) <= TESTBED_SIZE, "the report fits");
 
-typedef struct trial {
+typedef struct examination {
     vka_context *context;
     vka__testbed testbed;
     vka_type type;
     vka__matrices *matrices;
     const char *objection; /* To the best path; NULL if there is none. */
-} trial;
+} examination;
 
-static vka_status dispatch_probe(const trial *t, const vka__pipeline *pipeline, vka_error *error) {
+static vka_status dispatch_probe(const examination *t, const vka__pipeline *pipeline,
+                                 vka_error *error) {
     VkCommandBuffer commands;
     VKA_TRY(vka__testbed_begin(&t->testbed, &commands, error));
     vka__record_groups(&t->context->pipelines, pipeline, commands,
@@ -24,7 +25,7 @@ static vka_status dispatch_probe(const trial *t, const vka__pipeline *pipeline, 
     return vka__testbed_run(&t->testbed, commands, error);
 }
 
-static vka_status run_probe(trial *t, vka__probe_report *report, vka_error *error) {
+static vka_status run_probe(examination *t, vka__probe_report *report, vka_error *error) {
     const vka__target *target = &t->context->target;
     const uint32_t largest = target->abilities.max_subgroup_size;
     const vka__program program = {
@@ -51,7 +52,7 @@ static vka_status run_probe(trial *t, vka__probe_report *report, vka_error *erro
 }
 
 /* A driver that cannot compile a path loses that path; any other failure is the caller's. */
-static vka_status judge(const trial *t, vka_status status, const vka_error *cause,
+static vka_status judge(const examination *t, vka_status status, const vka_error *cause,
                         vka_error *error) {
     if (status == VKA_ERROR_DRIVER) {
         vka__log(&t->context->logger, VKA_LOG_WARNING, "while checking the matrices, %s",
@@ -62,7 +63,7 @@ static vka_status judge(const trial *t, vka_status status, const vka_error *caus
     return status;
 }
 
-static vka_status passes_on(trial *t, vka_path path, bool *passed, vka_error *error) {
+static vka_status passes_on(examination *t, vka_path path, bool *passed, vka_error *error) {
     vka_error cause;
     *passed = false;
     t->matrices->path = path;
@@ -71,7 +72,7 @@ static vka_status passes_on(trial *t, vka_path path, bool *passed, vka_error *er
 }
 
 /* Leaves in t->matrices the best path that works, from `best` down. */
-static vka_status try_matrices(trial *t, vka_path best, vka_error *error) {
+static vka_status try_matrices(examination *t, vka_path best, vka_error *error) {
     vka__target *target = &t->context->target;
     vka__probe_report report;
     vka_error cause;
@@ -105,7 +106,7 @@ static vka_status try_matrices(trial *t, vka_path best, vka_error *error) {
     return VKA_OK;
 }
 
-static vka_status try_both_types(trial *t, uint32_t forced, vka_error *error) {
+static vka_status try_both_types(examination *t, uint32_t forced, vka_error *error) {
     vka__target *target = &t->context->target;
     const vka_path best = forced == VKA_PATH_AUTO ? VKA_PATH_MATRIX : (vka_path)forced;
     t->type = VKA_TYPE_F16;
@@ -138,7 +139,7 @@ static vka_status try_both_types(trial *t, uint32_t forced, vka_error *error) {
 }
 
 /* Some tuning rows may ask for a second subgroup size. If it fails, they get the first. */
-static vka_status try_other_subgroup_size(trial *t, vka_error *error) {
+static vka_status try_other_subgroup_size(examination *t, vka_error *error) {
     vka__target *target = &t->context->target;
     vka__target kept = *target;
     const uint32_t size =
@@ -166,7 +167,7 @@ vka_status vka__establish_trust(vka_context *context, const vka_context_desc *de
     vka__target *target = &context->target;
     if (target->f16.path == VKA_PATH_PORTABLE) return VKA_OK;
     if (desc->submit_and_wait) {
-        trial t = {.context = context};
+        examination t = {.context = context};
         vka_status status =
             vka__testbed_open(&t.testbed, &context->device, desc, TESTBED_SIZE, error);
         if (status == VKA_OK) status = try_both_types(&t, desc->path, error);

@@ -3,7 +3,7 @@
 #include "cli/commands.h"
 
 #include "base/arithmetic.h"
-#include "cli/console.h"
+#include "cli/system/console.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "cli/threads.h"
+#include "cli/system/threads.h"
 #include "select/tuning/row.h"
 
 #include <stdlib.h>
@@ -118,7 +118,8 @@ enum {
     BACKWARD = VKA_PASS_BIT(VKA_PASS_BACKWARD),
     TIMING = CLI_BENCH | CLI_TUNE,
     USING = CLI_INFO | CLI_CHECK | CLI_DEMO | CLI_BENCH,
-    ALL = USING | CLI_TUNE
+    ALL = USING | CLI_TUNE,
+    REPORTING = CLI_REPORT | CLI_CEILINGS
 };
 
 /* clang-format off */
@@ -160,13 +161,20 @@ static const option table[] = {
      AT(budget), parse_seconds, 0, 86400},
     {"--output", "FILE", CLI_TUNE, "The profile to extend. Default: the one that the runtime reads",
      AT(output), parse_text},
+    {"--output", "FILE", CLI_REPORT, "Default: vkattn-report.md, numbered if that exists",
+     AT(output), parse_text},
+    {"--budget", "SECONDS", CLI_REPORT, "Finish within about this long. Default: 240",
+     AT(budget), parse_seconds, 0, 86400},
+    {"--python", "PROGRAM", CLI_REPORT,
+     "The Python that has PyTorch. Default: the one beside vkattn, else on PATH",
+     AT(python), parse_text},
     {"--time", "SECONDS", TIMING | CLI_DEMO, "Time each case for this long. Default: 0.2, and 0.01 in tune",
      AT(seconds), parse_seconds, 0, 3600},
     {"--warm-up", "SECONDS", TIMING, "The longest warm-up after the GPU was idle. Default: 0.3",
      AT(warm_up), parse_seconds, 0, 3600},
     {"--jobs", "N", TIMING | CLI_CHECK, "Threads that compile pipelines. Default: one for each core",
      AT(jobs), parse_integer, 1, CLI_MAX_THREADS},
-    {"--device", "INDEX|NAME", ALL, "Default: VKATTN_DEVICE, else the most capable",
+    {"--device", "INDEX|NAME", ALL | REPORTING, "Default: VKATTN_DEVICE, else the most capable",
      AT(device), parse_text},
     {"--path", "auto|matrix|matrix-shared|portable", ALL, "Default: VKATTN_KERNEL, else the best",
      AT(path), parse_choice, .choices = paths},
@@ -175,7 +183,7 @@ static const option table[] = {
     {"--no-profile", NULL, USING, "Use only the built-in tuning tables", AT(no_profile)},
     {"--validate", NULL, ALL, "Run under Vulkan's validation layer", AT(validate)},
     {"--verbose", NULL, ALL, "Print kernels, tiles and the library's messages", AT(verbose)},
-    {"--help", NULL, ALL, "Print this", AT(help)},
+    {"--help", NULL, ALL | REPORTING, "Print this", AT(help)},
 };
 /* clang-format on */
 

@@ -9,7 +9,9 @@ typedef enum cli_command {
     CLI_CHECK = 1 << 1,
     CLI_DEMO = 1 << 2,
     CLI_BENCH = 1 << 3,
-    CLI_TUNE = 1 << 4
+    CLI_TUNE = 1 << 4,
+    CLI_REPORT = 1 << 5,
+    CLI_CEILINGS = 1 << 6
 } cli_command;
 
 enum { CLI_MAX_SHAPES = 1024, CLI_MAX_HEAD_SIZES = 32 };
@@ -20,6 +22,7 @@ typedef struct cli_options {
     const char *device;
     const char *profile;
     const char *output;
+    const char *python;
     uint32_t path;         /* vka_path */
     uint32_t type;         /* vka_type */
     uint32_t passes;       /* VKA_PASS_BIT bits */

@@ -1,8 +1,8 @@
 #include "cli/session.h"
 
 #include "base/arithmetic.h"
-#include "cli/console.h"
-#include "runtime/settings.h"
+#include "cli/system/console.h"
+#include "runtime/system/settings.h"
 
 #include <errno.h>
 #include <string.h>
@@ -15,9 +15,9 @@ static void log_message(void *user, vka_log_level level, const char *message) {
     fprintf(stderr, "%s: %s\n", level == VKA_LOG_WARNING ? "warning" : "note", message);
 }
 
-static void destroy_compilers(cli_session *session) {
-    while (session->compiler_count > 0) {
-        vka_context_destroy(session->compilers[--session->compiler_count]);
+static void destroy_spares(cli_session *session) {
+    while (session->spare_count > 0) {
+        vka_context_destroy(session->spares[--session->spare_count]);
     }
 }
 
@@ -28,15 +28,15 @@ static vka_status create_contexts(void *user, const vka_context_desc *desc, vka_
     vka_context_desc quiet = *desc;
     quiet.log = NULL;
     vka_status status = VKA_OK;
-    while (status == VKA_OK && session->compiler_count < count) {
-        status = vka_context_create(&quiet, &session->compilers[session->compiler_count], error);
-        if (status == VKA_OK) session->compiler_count++;
+    while (status == VKA_OK && session->spare_count < count) {
+        status = vka_context_create(&quiet, &session->spares[session->spare_count], error);
+        if (status == VKA_OK) session->spare_count++;
     }
     if (status == VKA_OK) status = vka_context_create(desc, context, error);
     if (status == VKA_OK) {
         session->own_context = *context;
     } else {
-        destroy_compilers(session);
+        destroy_spares(session);
     }
     return status;
 }
@@ -83,7 +83,7 @@ vka_status cli_session_open(cli_session *session, const cli_options *options, cl
 }
 
 vka_status cli_session_close(cli_session *session, vka_status status, vka_error *error) {
-    destroy_compilers(session);
+    destroy_spares(session);
     for (size_t i = 0; i < session->plan_count; i++) vka_plan_destroy(session->plans[i]);
     vka__free(NULL, session->plans);
     vka_runtime_destroy(session->runtime);

@@ -3,14 +3,14 @@
 #define VKA_CLI_SESSION_H
 
 #include "cli/options.h"
-#include "cli/threads.h"
+#include "cli/system/threads.h"
 #include "runtime/hooks.h"
 
 #include <stdio.h>
 
 typedef enum cli_purpose {
     CLI_TO_RUN,
-    CLI_TO_TUNE /* With a compiler for each job, and nothing read from or written to disk. */
+    CLI_TO_TUNE /* With a spare context for each job, and nothing read from or written to disk. */
 } cli_purpose;
 
 typedef struct cli_session {
@@ -30,8 +30,8 @@ typedef struct cli_session {
 
     /* More contexts on the runtime's device and pipeline cache. A profile belongs to a context, so
      * each thread that compiles a candidate needs its own. */
-    size_t compiler_count;
-    vka_context *compilers[CLI_MAX_THREADS];
+    size_t spare_count;
+    vka_context *spares[CLI_MAX_THREADS];
 } cli_session;
 
 /* Close it also after a failure. */

@@ -3,7 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "base/sized.h"
-#include "runtime/settings.h"
+#include "runtime/system/settings.h"
 #include "vk/functions.h"
 
 #include <errno.h>
@@ -55,8 +55,8 @@ static vka_status open_device(vka_runtime *runtime, const vka__settings *setting
                               vka_error *error) {
     const vka__driver *driver = &runtime->driver;
     vka__gpu *gpu = &runtime->gpu;
-    vka__gpu_recipe recipe;
-    VKA_TRY(vka__gpu_open(gpu, requirements, &recipe, error));
+    vka__gpu_request request;
+    VKA_TRY(vka__gpu_open(gpu, requirements, &request, error));
     VKA_TRY(vka__queue_open(&runtime->queue, gpu, error));
     if (!(settings->desc.flags & VKA_RUNTIME_NO_PIPELINE_CACHE)) {
         vka__pipeline_cache_path(settings, &gpu->info, runtime->disk_cache.path);
@@ -69,7 +69,7 @@ static vka_status open_device(vka_runtime *runtime, const vka__settings *setting
                                    .instance = driver->instance,
                                    .physical_device = gpu->physical_device,
                                    .device = gpu->device,
-                                   .device_info = &recipe.info,
+                                   .device_info = &request.info,
                                    .allocator = driver->callbacks,
                                    .pipeline_cache = runtime->disk_cache.handle,
                                    .submit_and_wait = submit_for_context,
@@ -174,15 +174,15 @@ vka_status vka_runtime_create(const vka_runtime_desc *desc, vka_runtime **runtim
 
 void vka__runtime_free_arenas(vka_runtime *runtime) {
     for (size_t i = 0; i < VKA_COUNT_OF(runtime->arenas); i++) {
-        vka__block_destroy(&runtime->gpu, &runtime->arenas[i]);
+        vka__storage_destroy(&runtime->gpu, &runtime->arenas[i]);
     }
 }
 
 static void free_what_is_kept(vka_runtime *runtime) {
     vka__queue_drain(&runtime->queue);
     vka__plans_clear(&runtime->plans);
-    vka__block_destroy(&runtime->gpu, &runtime->workspace);
-    vka__block_destroy(&runtime->gpu, &runtime->transfer.staging);
+    vka__storage_destroy(&runtime->gpu, &runtime->workspace);
+    vka__storage_destroy(&runtime->gpu, &runtime->transfer.staging);
     vka__runtime_free_arenas(runtime);
 }
 
@@ -213,16 +213,16 @@ vka_status vka__runtime_leave(vka_runtime *runtime, vka_status status) {
     return status;
 }
 
-vka_status vka__runtime_reserve(vka_runtime *runtime, vka__block *scratch, uint64_t size,
+vka_status vka__runtime_reserve(vka_runtime *runtime, vka__storage *scratch, uint64_t size,
                                 vka_error *error) {
     if (scratch->buffer && scratch->size >= size) return VKA_OK;
     if (scratch->buffer) vka__queue_drain(&runtime->queue);
-    vka__block_destroy(&runtime->gpu, scratch);
+    vka__storage_destroy(&runtime->gpu, scratch);
     /* With headroom, so that a growing sequence seldom allocates. */
     const uint64_t roomy = vka__max_u64(size + vka__min_u64(size, LARGEST_HEADROOM), LEAST_SCRATCH);
-    return vka__block_create(&runtime->gpu, VKA__BLOCK_DEVICE,
-                             vka__min_u64(roomy, runtime->gpu.info.max_buffer_size), scratch,
-                             error);
+    return vka__storage_create(&runtime->gpu, VKA__STORAGE_DEVICE,
+                               vka__min_u64(roomy, runtime->gpu.info.max_buffer_size), scratch,
+                               error);
 }
 
 void vka__runtime_save_pipelines(vka_runtime *runtime) {

@@ -3,14 +3,14 @@
 #define VKA_RUNTIME_STATE_H
 
 #include "base/mutex.h"
-#include "runtime/pipeline_cache.h"
-#include "runtime/plans.h"
-#include "runtime/transfer.h"
+#include "runtime/memory/transfer.h"
+#include "runtime/run/pipeline_cache.h"
+#include "runtime/run/plans.h"
 
 struct vka_buffer {
     vka_runtime *runtime;
     vka_buffer *next; /* In the runtime's list. */
-    vka__block block;
+    vka__storage storage;
     bool exportable;
 };
 
@@ -29,9 +29,9 @@ struct vka_runtime {
     vka__plans plans;
     vka__disk_cache disk_cache;
     uint64_t pipelines_saved; /* The context's count of compiled pipelines at the last save. */
-    vka__block workspace;
-    vka__block arenas[VKA_MAX_OPERANDS]; /* Hold the operands of vka_run_host. */
-    vka_buffer *buffers;                 /* The most recently used comes first. */
+    vka__storage workspace;
+    vka__storage arenas[VKA_MAX_OPERANDS]; /* Hold the operands of vka_run_host. */
+    vka_buffer *buffers;                   /* The most recently used comes first. */
 };
 
 /* Takes the lock, unless it fails: `runtime` is NULL or its device is lost. */
@@ -39,9 +39,9 @@ vka_status vka__runtime_enter(vka_runtime *runtime, vka_error *error);
 /* Gives the lock back, and returns `status`. */
 vka_status vka__runtime_leave(vka_runtime *runtime, vka_status status);
 
-/* Makes a scratch block at least `size` bytes large, which is within the device's cap. What it held
+/* Makes scratch storage at least `size` bytes large, which is within the device's cap. What it held
  * may be lost. */
-vka_status vka__runtime_reserve(vka_runtime *runtime, vka__block *scratch, uint64_t size,
+vka_status vka__runtime_reserve(vka_runtime *runtime, vka__storage *scratch, uint64_t size,
                                 vka_error *error);
 void vka__runtime_free_arenas(vka_runtime *runtime);
 

@@ -5,21 +5,17 @@
 
 #include <string.h>
 
-#define DECLARE(name, shader, back_end, is_bf16)                                                   \
-    extern const uint16_t vka__spirv_##name[];                                                     \
-    extern const size_t vka__spirv_##name##_size;
+#define DECLARE(name, shader, back_end, is_bf16) extern const vka__embedded_spirv vka__spirv_##name;
 VKA_MODULES(DECLARE)
 
 typedef struct spirv {
     const char *name;
     uint32_t shader, back_end, is_bf16;
-    const uint16_t *packed;
-    const size_t *size; /* Unpacked. */
+    const vka__embedded_spirv *embedded;
 } spirv;
 
 #define ROW(name, shader, back_end, is_bf16)                                                       \
-    {#name,   VKA_SHADER_##shader, VKA_BACK_END_##back_end,                                        \
-     is_bf16, vka__spirv_##name,   &vka__spirv_##name##_size},
+    {#name, VKA_SHADER_##shader, VKA_BACK_END_##back_end, is_bf16, &vka__spirv_##name},
 static const spirv modules[] = {VKA_MODULES(ROW)};
 
 /* NULL if shaders/CMakeLists.txt lacks it. */
@@ -41,22 +37,24 @@ const char *vka__module_name(const vka__program *program) {
 /* Those that shaders/prelude.glsl declares. */
 static const struct {
     uint32_t control, capability, mode;
-} float_modes[] = {{VKA_ROUNDS_F16, 4467, 4462},
-                   {VKA_PRESERVES_F16_DENORMALS, 4464, 4459},
-                   {VKA_PRESERVES_F32_INF_NAN, 4466, 4461}};
+} float_modes[] = {
+    {VKA_ROUNDS_F16, SpvCapabilityRoundingModeRTE, SpvExecutionModeRoundingModeRTE},
+    {VKA_PRESERVES_F16_DENORMALS, SpvCapabilityDenormPreserve, SpvExecutionModeDenormPreserve},
+    {VKA_PRESERVES_F32_INF_NAN, SpvCapabilitySignedZeroInfNanPreserve,
+     SpvExecutionModeSignedZeroInfNanPreserve}};
 
 static bool is_unsupported(const uint32_t *instruction, uint32_t float_controls) {
     const uint32_t opcode = vka__opcode(instruction);
     for (size_t i = 0; i < VKA_COUNT_OF(float_modes); i++) {
         if (float_controls & float_modes[i].control) continue;
-        if (opcode == SPV_CAPABILITY && instruction[1] == float_modes[i].capability) return true;
-        if (opcode == SPV_EXECUTION_MODE && instruction[2] == float_modes[i].mode) return true;
+        if (opcode == SpvOpCapability && instruction[1] == float_modes[i].capability) return true;
+        if (opcode == SpvOpExecutionMode && instruction[2] == float_modes[i].mode) return true;
     }
     return false;
 }
 
 static void remove_unsupported(vka__spirv *module, uint32_t float_controls) {
-    size_t kept = SPV_HEADER_WORDS, length = 0;
+    size_t kept = VKA_SPIRV_HEADER_WORDS, length = 0;
     for (size_t at = kept; at < module->count; at += length) {
         const uint32_t *instruction = module->words + at;
         length = vka__word_count(instruction);
@@ -75,10 +73,8 @@ vka_status vka__module_words(const vka__allocator *allocator, const vka__program
                          "this build has no module for shader %" PRIu32 " on back end %" PRIu32,
                          program->shader, program->back_end);
     }
-    vka__spirv copy = {vka__allocate(allocator, 1, *source->size, error),
-                       *source->size / sizeof *copy.words};
-    if (!copy.words) return VKA_ERROR_OUT_OF_HOST_MEMORY;
-    vka__spirv_unpack(source->packed, copy);
+    vka__spirv copy;
+    VKA_TRY(vka__spirv_unpack(allocator, source->embedded, &copy, error));
     remove_unsupported(&copy, float_controls);
     *module = copy;
     if (!program->is_unrolled) return VKA_OK;

@@ -87,8 +87,8 @@ static void destroy(const vka__device *device, vka__pipeline *pipeline) {
 
 /* Counts one more user of the program's pipeline. If there is none, `fresh` becomes it, unless
  * NULL. */
-static vka__pipeline *share(vka__pipelines *pipelines, const vka__program *program,
-                            vka__pipeline *fresh) {
+static vka__pipeline *add_user(vka__pipelines *pipelines, const vka__program *program,
+                               vka__pipeline *fresh) {
     vka__mutex_lock(&pipelines->mutex);
     vka__pipeline *found = pipelines->first;
     while (found && memcmp(&found->program, program, sizeof *program) != 0) found = found->next;
@@ -104,7 +104,7 @@ static vka__pipeline *share(vka__pipelines *pipelines, const vka__program *progr
 
 vka_status vka__pipeline_acquire(vka__pipelines *pipelines, const vka__program *program,
                                  vka__pipeline **pipeline, vka_error *error) {
-    *pipeline = share(pipelines, program, NULL);
+    *pipeline = add_user(pipelines, program, NULL);
     if (*pipeline) return VKA_OK;
 
     const vka__allocator *allocator = &pipelines->device->adapter.allocator;
@@ -117,7 +117,7 @@ vka_status vka__pipeline_acquire(vka__pipelines *pipelines, const vka__program *
         return status;
     }
     /* Another thread may have compiled the same program meanwhile. */
-    *pipeline = share(pipelines, program, fresh);
+    *pipeline = add_user(pipelines, program, fresh);
     if (*pipeline != fresh) destroy(pipelines->device, fresh);
     return VKA_OK;
 }

@@ -8,6 +8,13 @@
  *
  * It becomes `count` copies of the body and the increment, with new ids. The driver then folds the
  * counter as it would any other variable. */
+/* The helpers of <spirv.h> are inline definitions, which C leaves without a body to link to. */
+#include <stdbool.h>
+#define SPV_ENABLE_UTILITY_CODE
+#define inline static inline
+#include <spirv.h>
+#undef inline
+
 #include "vk/unroll.h"
 
 #include <string.h>
@@ -36,18 +43,25 @@ typedef struct writer {
 /* The operations that the shaders' loop counts are made of. */
 static bool operate(uint32_t opcode, const uint32_t x[3], uint32_t *result) {
     switch (opcode) {
-    case SPV_I_ADD: *result = x[0] + x[1]; return true;
-    case SPV_I_SUB: *result = x[0] - x[1]; return true;
-    case SPV_I_MUL: *result = x[0] * x[1]; return true;
-    case SPV_U_DIV: *result = x[1] ? x[0] / x[1] : 0; return true;
-    case SPV_U_MOD: *result = x[1] ? x[0] % x[1] : 0; return true;
-    case SPV_LOGICAL_OR: *result = x[0] || x[1]; return true;
-    case SPV_LOGICAL_AND: *result = x[0] && x[1]; return true;
-    case SPV_LOGICAL_NOT: *result = !x[0]; return true;
-    case SPV_SELECT: *result = x[0] ? x[1] : x[2]; return true;
-    case SPV_I_EQUAL: *result = x[0] == x[1]; return true;
-    case SPV_U_GREATER_THAN: *result = x[0] > x[1]; return true;
-    case SPV_U_LESS_THAN: *result = x[0] < x[1]; return true;
+    case SpvOpIAdd: *result = x[0] + x[1]; return true;
+    case SpvOpISub: *result = x[0] - x[1]; return true;
+    case SpvOpIMul: *result = x[0] * x[1]; return true;
+    case SpvOpUDiv: *result = x[1] ? x[0] / x[1] : 0; return true;
+    case SpvOpUMod: *result = x[1] ? x[0] % x[1] : 0; return true;
+    case SpvOpShiftLeftLogical: *result = x[0] << x[1] % 32; return true;
+    case SpvOpShiftRightLogical: *result = x[0] >> x[1] % 32; return true;
+    case SpvOpBitwiseAnd: *result = x[0] & x[1]; return true;
+    case SpvOpBitwiseOr: *result = x[0] | x[1]; return true;
+    case SpvOpINotEqual: *result = x[0] != x[1]; return true;
+    case SpvOpUGreaterThanEqual: *result = x[0] >= x[1]; return true;
+    case SpvOpULessThanEqual: *result = x[0] <= x[1]; return true;
+    case SpvOpLogicalOr: *result = x[0] || x[1]; return true;
+    case SpvOpLogicalAnd: *result = x[0] && x[1]; return true;
+    case SpvOpLogicalNot: *result = !x[0]; return true;
+    case SpvOpSelect: *result = x[0] ? x[1] : x[2]; return true;
+    case SpvOpIEqual: *result = x[0] == x[1]; return true;
+    case SpvOpUGreaterThan: *result = x[0] > x[1]; return true;
+    case SpvOpULessThan: *result = x[0] < x[1]; return true;
     default: return false;
     }
 }
@@ -67,17 +81,17 @@ static void evaluate(id_facts *ids, const uint32_t *operation) {
 
 static void learn(id_facts *ids, const uint32_t *at, const vka__constants *constants) {
     const uint32_t opcode = vka__opcode(at);
-    if (opcode == SPV_DECORATE && at[2] == SPV_DECORATION_NO_CONTRACTION) {
+    if (opcode == SpvOpDecorate && at[2] == SpvDecorationNoContraction) {
         ids[at[1]].is_precise = true;
-    } else if (opcode == SPV_DECORATE && at[2] == SPV_DECORATION_SPEC_ID &&
+    } else if (opcode == SpvOpDecorate && at[2] == SpvDecorationSpecId &&
                at[3] < sizeof *constants / sizeof(uint32_t)) {
         memcpy(&ids[at[1]].value, (const char *)constants + at[3] * sizeof(uint32_t),
                sizeof(uint32_t));
         ids[at[1]].is_known = true;
-    } else if (opcode >= SPV_CONSTANT_TRUE && opcode <= SPV_CONSTANT) {
-        ids[at[2]].value = opcode == SPV_CONSTANT ? at[3] : opcode == SPV_CONSTANT_TRUE;
+    } else if (opcode >= SpvOpConstantTrue && opcode <= SpvOpConstant) {
+        ids[at[2]].value = opcode == SpvOpConstant ? at[3] : opcode == SpvOpConstantTrue;
         ids[at[2]].is_known = true;
-    } else if (opcode == SPV_SPEC_CONSTANT_OP) {
+    } else if (opcode == SpvOpSpecConstantOp) {
         evaluate(ids, at);
     }
 }
@@ -86,29 +100,28 @@ static void learn(id_facts *ids, const uint32_t *at, const vka__constants *const
 
 /* 0 if it has none. */
 static uint32_t result_of(const uint32_t *at) {
-    const uint32_t opcode = vka__opcode(at);
-    if (opcode == SPV_LABEL) return at[1];
-    const bool has_none = opcode == SPV_STORE || opcode == SPV_MATRIX_STORE ||
-                          opcode == SPV_CONTROL_BARRIER || opcode == SPV_MEMORY_BARRIER ||
-                          (opcode >= SPV_LOOP_MERGE && opcode <= SPV_UNREACHABLE);
-    return has_none ? 0 : at[2];
+    bool has_result, has_type;
+    SpvHasResultAndType((SpvOp)vka__opcode(at), &has_result, &has_type);
+    return has_result ? at[1 + has_type] : 0;
 }
 
 /* Whether a word can be the id of something in a loop, rather than a literal. */
 static bool is_local_id(uint32_t opcode, uint32_t word) {
     switch (opcode) {
-    case SPV_EXT_INST: return word != 4;
-    case SPV_SELECTION_MERGE: return word < 2;
-    case SPV_STORE:
-    case SPV_LOOP_MERGE: return word < 3;
-    case SPV_LOAD:
-    case SPV_COMPOSITE_EXTRACT: return word < 4;
-    case SPV_COMPOSITE_INSERT:
-    case SPV_VECTOR_SHUFFLE:
-    case SPV_MATRIX_STORE: return word < 5;
-    case SPV_MATRIX_LOAD:
-    case SPV_MATRIX_MUL_ADD: return word < 6;
-    default: return true;
+    case SpvOpExtInst: return word != 4;
+    case SpvOpSelectionMerge: return word < 2;
+    case SpvOpStore:
+    case SpvOpLoopMerge: return word < 3;
+    case SpvOpLoad:
+    case SpvOpCompositeExtract: return word < 4;
+    case SpvOpCompositeInsert:
+    case SpvOpVectorShuffle:
+    case SpvOpCooperativeMatrixStoreKHR: return word < 5;
+    case SpvOpCooperativeMatrixLoadKHR:
+    case SpvOpCooperativeMatrixMulAddKHR: return word < 6;
+    default: /* The subgroup reductions, which name their kind in word 4. */
+        return word != 4 || opcode < SpvOpGroupNonUniformIAdd ||
+               opcode > SpvOpGroupNonUniformLogicalXor;
     }
 }
 
@@ -122,7 +135,7 @@ static uint32_t current_name(const writer *w, uint32_t id) {
 }
 
 static void put_branch(writer *w, uint32_t label) {
-    put(w, 2U << 16 | SPV_BRANCH);
+    put(w, 2U << SpvWordCountShift | SpvOpBranch);
     put(w, current_name(w, label));
 }
 
@@ -133,8 +146,8 @@ static void put_renamed(writer *w, const uint32_t *at) {
     }
     const uint32_t result = result_of(at);
     if (!w->ids[result].is_precise) return;
-    const uint32_t decoration[] = {3U << 16 | SPV_DECORATE, current_name(w, result),
-                                   SPV_DECORATION_NO_CONTRACTION};
+    const uint32_t decoration[] = {3U << SpvWordCountShift | SpvOpDecorate, current_name(w, result),
+                                   SpvDecorationNoContraction};
     if (w->words) memcpy(w->words + w->next_decoration, decoration, sizeof decoration);
     w->next_decoration += 3;
 }
@@ -151,12 +164,12 @@ static const uint32_t *after(const uint32_t *at) {
 }
 
 static bool find_loop(const writer *w, const uint32_t *at, loop *found) {
-    if (vka__opcode(at) != SPV_LOOP_MERGE || !(at[3] & SPV_LOOP_UNROLL)) return false;
+    if (vka__opcode(at) != SpvOpLoopMerge || !(at[3] & SpvLoopControlUnrollMask)) return false;
     const uint32_t *comparison = after(after(after(after(at))));
-    if (vka__opcode(comparison) != SPV_U_LESS_THAN || !w->ids[comparison[4]].is_known) return false;
+    if (vka__opcode(comparison) != SpvOpULessThan || !w->ids[comparison[4]].is_known) return false;
     found->count = w->ids[comparison[4]].value;
     found->body = found->back_edge = found->merge = after(after(comparison));
-    while (vka__opcode(found->merge) != SPV_LABEL || found->merge[1] != at[1]) {
+    while (vka__opcode(found->merge) != SpvOpLabel || found->merge[1] != at[1]) {
         found->back_edge = found->merge;
         found->merge = after(found->merge);
     }
@@ -190,10 +203,11 @@ static void put_code(writer *w, const uint32_t *at, const uint32_t *end, bool in
 
 /* Leaves `gap` words for new decorations, and drops those of results that now have only copies. */
 static void put_module(writer *w, vka__spirv module, size_t gap) {
-    const uint32_t *end = module.words + module.count, *code = module.words + SPV_HEADER_WORDS;
-    for (size_t i = 0; i < SPV_HEADER_WORDS; i++) put(w, module.words[i]);
-    for (; vka__opcode(code) != SPV_FUNCTION; code = after(code)) {
-        if (vka__opcode(code) == SPV_DECORATE) {
+    const uint32_t *end = module.words + module.count,
+                   *code = module.words + VKA_SPIRV_HEADER_WORDS;
+    for (size_t i = 0; i < VKA_SPIRV_HEADER_WORDS; i++) put(w, module.words[i]);
+    for (; vka__opcode(code) != SpvOpFunction; code = after(code)) {
+        if (vka__opcode(code) == SpvOpDecorate) {
             if (gap != 0) w->next_decoration = w->count;
             w->count += gap;
             gap = 0;
@@ -206,10 +220,10 @@ static void put_module(writer *w, vka__spirv module, size_t gap) {
 
 vka_status vka__unroll(const vka__allocator *allocator, vka__spirv module,
                        const vka__constants *constants, vka__spirv *unrolled, vka_error *error) {
-    const uint32_t bound = module.words[SPV_BOUND_WORD];
+    const uint32_t bound = module.words[VKA_SPIRV_BOUND_WORD];
     id_facts *ids = vka__allocate(allocator, bound, sizeof *ids, error);
     if (!ids) return VKA_ERROR_OUT_OF_HOST_MEMORY;
-    EACH_INSTRUCTION (at, module.words + SPV_HEADER_WORDS, module.words + module.count) {
+    EACH_INSTRUCTION (at, module.words + VKA_SPIRV_HEADER_WORDS, module.words + module.count) {
         learn(ids, at, constants);
     }
     writer measure = {.ids = ids, .bound = bound};
@@ -220,7 +234,7 @@ vka_status vka__unroll(const vka__allocator *allocator, vka__spirv module,
     if (words) {
         writer write = {.ids = ids, .bound = bound, .words = words};
         put_module(&write, module, measure.next_decoration);
-        words[SPV_BOUND_WORD] = write.bound;
+        words[VKA_SPIRV_BOUND_WORD] = write.bound;
         *unrolled = (vka__spirv){words, write.count};
     }
     vka__free(allocator, ids);

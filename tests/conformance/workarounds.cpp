@@ -26,8 +26,10 @@ VKAPI_ATTR VkResult VKAPI_CALL create_module(VkDevice device, const VkShaderModu
     const size_t count = info->codeSize / sizeof *info->pCode;
     const uint32_t *end = info->pCode + count;
     int hinted_loops = 0;
-    for (const uint32_t *at = info->pCode + SPV_HEADER_WORDS; at < end; at += vka__word_count(at))
-        if (vka__opcode(at) == SPV_LOOP_MERGE && (at[3] & SPV_LOOP_UNROLL) != 0) ++hinted_loops;
+    for (const uint32_t *at = info->pCode + VKA_SPIRV_HEADER_WORDS; at < end;
+         at += vka__word_count(at))
+        if (vka__opcode(at) == SpvOpLoopMerge && (at[3] & SpvLoopControlUnrollMask) != 0)
+            ++hinted_loops;
     EXPECT_EQ(hinted_loops, 0) << "UNROLLED loops reached the driver";
     ++modules_seen;
     return driver_create_module(device, info, allocator, module);

@@ -5,7 +5,7 @@
 #include <vector>
 
 extern "C" {
-#include "cli/process.h"
+#include "cli/system/process.h"
 }
 
 namespace {

@@ -1,6 +1,6 @@
 # What needs no device.
 add_executable(runtime_logic_test device_choice_test.cpp elements_test.cpp host_view_test.cpp
-               pieces_test.cpp profile_test.cpp slices_test.cpp)
+               subcalls_test.cpp profile_test.cpp slices_test.cpp)
 target_link_libraries(runtime_logic_test PRIVATE vkattn::internal GTest::gtest_main)
 add_test(NAME runtime.logic COMMAND runtime_logic_test --gtest_brief=1)
 

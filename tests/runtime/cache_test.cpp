@@ -2,8 +2,8 @@
 #include "fixture.h"
 
 extern "C" {
-#include "runtime/driver.h"
-#include "runtime/settings.h"
+#include "runtime/device/driver.h"
+#include "runtime/system/settings.h"
 }
 
 #include <cstring>

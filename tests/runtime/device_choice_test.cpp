@@ -1,4 +1,4 @@
-#include "runtime/device_choice.h"
+#include "runtime/device/device_choice.h"
 
 #include <gtest/gtest.h>
 

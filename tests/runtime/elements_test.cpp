@@ -1,4 +1,4 @@
-#include "runtime/elements.h"
+#include "runtime/host/elements.h"
 
 #include <gtest/gtest.h>
 

@@ -1,5 +1,5 @@
 extern "C" {
-#include "runtime/host_view.h"
+#include "runtime/memory/host_view.h"
 }
 
 #include <gtest/gtest.h>

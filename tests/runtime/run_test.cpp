@@ -1,7 +1,7 @@
 #include "fixture.h"
 
 extern "C" {
-#include "runtime/slices.h"
+#include "runtime/run/slices.h"
 #include "runtime/state.h"
 }
 

@@ -1,4 +1,4 @@
-#include "runtime/slices.h"
+#include "runtime/run/slices.h"
 
 #include <gtest/gtest.h>
 

@@ -1,7 +1,7 @@
 // The table, path and subgroup size that each driver gets, before any probe.
 #include "select/choices.h"
 
-#include "runtime/device_choice.h"
+#include "runtime/device/device_choice.h"
 
 #include <cstdio>
 

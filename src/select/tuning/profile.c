@@ -15,29 +15,19 @@
 typedef struct reader {
     const uint8_t *at;
     const uint8_t *end;
-    ptrdiff_t width; /* Bytes in a code unit, */
-    int low;         /* and which of them is the least significant. */
-    int number;      /* Of the line, from 1. */
-    char line[160];  /* With no comment and no outer blanks, and single spaces between words. */
+    int number;     /* Of the line, from 1. */
+    char line[160]; /* With no comment and no outer blanks, and single spaces between words. */
 } reader;
 
-/* A profile starts with ASCII, so UTF-16 shows even without its byte order mark. */
 static reader start_reading(const void *text, size_t size) {
-    const uint8_t *bytes = text;
-    reader in = {.at = bytes, .end = bytes + size, .width = 1};
-    if (size >= 3 && memcmp(bytes, "\xEF\xBB\xBF", 3) == 0) in.at += 3;
-    if (size < 2) return in;
-    if (memcmp(bytes, "\xFF\xFE", 2) == 0 || memcmp(bytes, "\xFE\xFF", 2) == 0) in.at += 2;
-    if (in.at == bytes + 2 || bytes[0] == 0 || bytes[1] == 0) {
-        in.width = 2;
-        in.low = bytes[0] == 0xFE || bytes[0] == 0;
-    }
-    return in;
+    return (reader){.at = text, .end = (const uint8_t *)text + size};
 }
 
-static int peek(const reader *in) {
-    if (in->end - in->at < in->width) return -1;
-    return in->width == 1 ? in->at[0] : in->at[in->low] | in->at[1 - in->low] << 8;
+/* A profile is ASCII. So without the zero bytes of UTF-16 or UTF-32, every encoding reads alike,
+ * and a byte order mark is only a blank. -1 at the end. */
+static int peek(reader *in) {
+    while (in->at < in->end && *in->at == 0) in->at++;
+    return in->at < in->end ? *in->at : -1;
 }
 
 /* What is not printable ASCII counts as a blank. A line that is too long ends in '?'. */
@@ -46,7 +36,7 @@ static void read_line(reader *in) {
     bool in_comment = false;
     bool after_blank = false;
     for (int unit; (unit = peek(in)) >= 0;) {
-        in->at += in->width;
+        in->at++;
         if (unit == '\r' && peek(in) == '\n') continue;
         if (unit == '\r' || unit == '\n') break;
         in_comment |= unit == '#';

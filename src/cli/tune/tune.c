@@ -1,0 +1,177 @@
+/* `vkattn tune`: shares the time among kernels and head sizes, and keeps the profile. */
+#include "cli/commands.h"
+
+#include "base/arithmetic.h"
+#include "cli/system/console.h"
+#include "cli/tune/search.h"
+#include "runtime/system/settings.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+enum { MAX_CELLS = CLI_MAX_HEAD_SIZES * VKA_KERNEL_COUNT };
+
+typedef struct cell {
+    vka__kernel kernel;
+    int64_t head_size;
+} cell;
+
+typedef struct tuner {
+    cli_session session;
+    char path[VKA__PATH_SIZE];
+    vka__profile profile; /* What was there before, and what has beaten it. */
+    vka__profile best;    /* A row for each cell that was searched. */
+} tuner;
+
+/* The most used come first, in case time runs out. */
+static size_t list_cells(const cli_options *options, cell cells[MAX_CELLS]) {
+    static const int64_t usual_sizes[] = {128, 64, 256, 40, 80, 512};
+    static const vka__kernel kernels[] = {
+        VKA_KERNEL_FORWARD,   VKA_KERNEL_DECODE_4,  VKA_KERNEL_BACKWARD_KV,  VKA_KERNEL_BACKWARD_Q,
+        VKA_KERNEL_DECODE_16, VKA_KERNEL_DECODE_64, VKA_KERNEL_FORWARD_SMALL};
+    const bool given = options->head_size_count > 0;
+    const size_t size_count = given ? options->head_size_count : VKA_COUNT_OF(usual_sizes);
+    size_t count = 0;
+    for (size_t i = 0; i < VKA_COUNT_OF(kernels); i++) {
+        if (options->kernels && !(options->kernels >> kernels[i] & 1)) continue;
+        for (size_t j = 0; j < size_count; j++) {
+            cells[count++] = (cell){kernels[i], given ? options->head_sizes[j] : usual_sizes[j]};
+        }
+    }
+    return count;
+}
+
+static vka_status choose_path(tuner *state, vka_error *error) {
+    const char *output = state->session.options->output;
+    if (output) {
+        if ((size_t)snprintf(state->path, sizeof state->path, "%s", output) < sizeof state->path) {
+            return VKA_OK;
+        }
+        return vka__invalid(error, "profile-file", "--output is too long");
+    }
+    vka__settings settings;
+    VKA_TRY(vka__settings_read(NULL, &settings, error));
+    vka__profile_path(&settings, &state->session.device, state->path);
+    if (state->path[0]) return VKA_OK;
+    return vka__invalid(error, "profile-file",
+                        "there is no cache folder; set VKATTN_CACHE_DIR or give --output");
+}
+
+/* The runtime's own file is replaced if it is stale. One that the user named may be anything. */
+static vka_status load(tuner *state, vka_error *error) {
+    size_t size;
+    char *text = vka__read_file(NULL, state->path, VKA__MAX_PROFILE_FILE_SIZE, &size);
+    vka_error cause = {0};
+    if (!text && errno != ENOENT) {
+        vka__set_error(&cause, VKA_ERROR_INVALID, "profile-file", "%s", strerror(errno));
+    } else if (text && size > 0) {
+        (void)vka__profile_parse(text, size, state->session.context.profile_identity,
+                                 &state->profile, &cause);
+    }
+    vka__free(NULL, text);
+    if (cause.status == VKA_OK) return VKA_OK;
+    if (state->session.options->output) {
+        return vka__invalid(error, cause.rule, "%s is left as it is, and cannot be extended: %s",
+                            state->path, cause.message);
+    }
+    fprintf(stderr, "warning: replacing %s: %s\n", state->path, cause.message);
+    return VKA_OK;
+}
+
+static vka_status save(const tuner *state, vka_error *error) {
+    char text[VKA_PROFILE_TEXT_SIZE];
+    const size_t size =
+        vka__profile_print(&state->profile, state->session.context.profile_identity, text);
+    if (vka__replace_file(state->path, text, size)) return VKA_OK;
+    return vka__invalid(error, "profile-file", "cannot write %s: %s", state->path, strerror(errno));
+}
+
+static void print_constant(const char *name) {
+    for (; *name; name++) putchar(*name == '-' ? '_' : toupper(*name));
+    printf(", ");
+}
+
+static void print_tiles(const vka__tiles *tiles) {
+    const struct {
+        const char *name;
+        int value, left_out;
+    } fields[] = {{"stack", tiles->stack, 1},   {"slices", tiles->slices, 1},
+                  {"step", tiles->step, 0},     {"strip", tiles->strip, 0},
+                  {"pieces", tiles->pieces, 1}, {"prefetch", tiles->prefetch, 0},
+                  {"apart", tiles->apart, 0}};
+    printf("{.groups = %d", tiles->groups);
+    for (size_t i = 0; i < VKA_COUNT_OF(fields); i++) {
+        if (fields[i].value == fields[i].left_out) continue;
+        printf(", .%s = %d", fields[i].name, fields[i].value);
+    }
+    printf("}");
+}
+
+static void print_table_rows(const tuner *state) {
+    cli_print("\nRows for the built-in table \"%s\":\n", state->session.context.architecture);
+    for (size_t i = 0; i < state->best.count; i++) {
+        const vka__tuning_row *row = &state->best.rows[i];
+        printf("    {");
+        print_constant(vka_path_name((vka_path)row->path));
+        print_constant(vka__kernel_name((vka__kernel)row->kernel));
+        printf("%d, ", row->head_size);
+        print_tiles(&row->tiles);
+        printf("},\n");
+    }
+}
+
+static vka_status tune_cell(tuner *state, cell which, double deadline, vka_error *error) {
+    cli_finding found;
+    VKA_TRY(cli_search(&state->session, &state->profile, which.kernel, which.head_size, deadline,
+                       &found, error));
+    cli_print("%-14s %4" PRId64, vka__kernel_name(which.kernel), which.head_size);
+    if (!found.applies) {
+        cli_print("  not used on this device\n");
+        return VKA_OK;
+    }
+    char tiles[80];
+    vka__tuning_row_print(&found.row, tiles, sizeof tiles);
+    cli_print(" %6d %6d %11.1f %11.1f  %s", found.tried, found.rejected, found.seconds_before * 1e6,
+              found.seconds_after * 1e6, tiles);
+    if (found.rejected < found.tried) vka__profile_put(&state->best, &found.row);
+    if (!found.improved) return VKA_OK;
+    vka__profile_put(&state->profile, &found.row);
+    return save(state, error);
+}
+
+static vka_status tune_all(tuner *state, vka_error *error) {
+    const cli_options *options = state->session.options;
+    const double end = vka__seconds() + options->budget;
+    VKA_TRY(choose_path(state, error));
+    VKA_TRY(load(state, error));
+    VKA_TRY(save(state, error)); /* Better to learn now that it cannot be written. */
+    cli_session_introduce(&state->session, stdout);
+    cli_print("%-14s %4s %6s %6s %11s %11s  %s\n", "kernel", "head", "tried", "wrong", "us before",
+              "us after", "best row");
+
+    cell cells[MAX_CELLS];
+    const size_t count = list_cells(options, cells);
+    for (size_t i = 0; i < count; i++) {
+        const double now = vka__seconds();
+        if (now > end && i > 0) {
+            cli_print("Time ran out with %zu of %zu left; --budget gives more.\n", count - i,
+                      count);
+            break;
+        }
+        cli_progress("[%zu/%zu] %s at %" PRId64 ", %.0f s left", i + 1, count,
+                     vka__kernel_name(cells[i].kernel), cells[i].head_size, end - now);
+        /* The earlier, which matter more, may take up to twice their share. */
+        VKA_TRY(tune_cell(state, cells[i], now + 2 * (end - now) / (double)(count - i + 1), error));
+    }
+    print_table_rows(state);
+    cli_print("\n%s now has %zu rows.\n", state->path, state->profile.count);
+    return VKA_OK;
+}
+
+vka_status cli_tune(const cli_options *options, vka_error *error) {
+    static tuner state;
+    vka_status status = cli_session_open(&state.session, options, CLI_TO_TUNE, error);
+    if (status == VKA_OK) status = tune_all(&state, error);
+    return cli_session_close(&state.session, status, error);
+}

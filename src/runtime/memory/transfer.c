@@ -1,0 +1,93 @@
+#include "runtime/memory/transfer.h"
+
+#include "base/arithmetic.h"
+
+enum { HALF_SIZE = 8 << 20, COPY_ALIGNMENT = 64 };
+
+vka_status vka__transfer_flush(vka__transfer *transfer, vka_error *error) {
+    if (!transfer->commands) return VKA_OK;
+    vka__staging_half *half = &transfer->halves[transfer->current];
+    if (half->arrival_count > 0) {
+        const VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL,
+                                         VK_ACCESS_TRANSFER_WRITE_BIT, VK_ACCESS_HOST_READ_BIT};
+        transfer->queue->gpu->CmdPipelineBarrier(transfer->commands, VK_PIPELINE_STAGE_TRANSFER_BIT,
+                                                 VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &barrier, 0,
+                                                 NULL, 0, NULL);
+    }
+    transfer->commands = VK_NULL_HANDLE;
+    VKA_TRY(vka__queue_submit(transfer->queue, 0, 0, error));
+    half->ticket = transfer->queue->submitted;
+    return VKA_OK;
+}
+
+/* Hands the current half to the device, then takes the other back and empties it. */
+static vka_status swap_halves(vka__transfer *transfer, vka_error *error) {
+    VKA_TRY(vka__transfer_flush(transfer, error));
+    transfer->current ^= 1;
+    vka__staging_half *half = &transfer->halves[transfer->current];
+    VKA_TRY(vka__queue_wait(transfer->queue, half->ticket, error));
+    for (size_t i = 0; i < half->arrival_count; i++) {
+        const vka__arrival *arrival = &half->arrivals[i];
+        vka__host_view_unpack(&arrival->view, arrival->from, arrival->size, arrival->staged);
+    }
+    half->arrival_count = 0;
+    half->used = 0;
+    return VKA_OK;
+}
+
+/* Leaves a command buffer open, and room in the current half. */
+static vka_status make_room(vka__transfer *transfer, vka_error *error) {
+    if (!transfer->staging.buffer) {
+        VKA_TRY(vka__storage_create(transfer->queue->gpu, VKA__STORAGE_STAGING,
+                                    UINT64_C(2) * HALF_SIZE, &transfer->staging, error));
+    }
+    const vka__staging_half *half = &transfer->halves[transfer->current];
+    if (half->used == HALF_SIZE || half->arrival_count == VKA_COUNT_OF(half->arrivals)) {
+        VKA_TRY(swap_halves(transfer, error));
+    }
+    if (transfer->commands) return VKA_OK;
+    return vka__queue_begin(transfer->queue, false, &transfer->commands, error);
+}
+
+static vka_status copy(vka__transfer *transfer, bool to_device, const vka__host_view *view,
+                       VkBuffer buffer, uint64_t offset, vka_error *error) {
+    const vka__gpu *gpu = transfer->queue->gpu;
+    const uint64_t total = vka__host_view_size(view);
+    for (uint64_t done = 0; done < total;) {
+        VKA_TRY(make_room(transfer, error));
+        vka__staging_half *half = &transfer->halves[transfer->current];
+        const uint64_t size = vka__min_u64(total - done, HALF_SIZE - half->used);
+        const uint64_t at = (uint64_t)transfer->current * HALF_SIZE + half->used;
+        char *staged = transfer->staging.mapped + at;
+        if (to_device) {
+            vka__host_view_pack(view, done, size, staged);
+            const VkBufferCopy region = {at, offset + done, size};
+            gpu->CmdCopyBuffer(transfer->commands, transfer->staging.buffer, buffer, 1, &region);
+        } else {
+            half->arrivals[half->arrival_count++] = (vka__arrival){*view, done, size, staged};
+            const VkBufferCopy region = {offset + done, at, size};
+            gpu->CmdCopyBuffer(transfer->commands, buffer, transfer->staging.buffer, 1, &region);
+        }
+        half->used += vka__saturating_round_up(size, COPY_ALIGNMENT);
+        done += size;
+    }
+    return VKA_OK;
+}
+
+vka_status vka__upload(vka__transfer *transfer, const vka__host_view *view, VkBuffer buffer,
+                       uint64_t offset, vka_error *error) {
+    return copy(transfer, true, view, buffer, offset, error);
+}
+
+vka_status vka__download(vka__transfer *transfer, const vka__host_view *view, VkBuffer buffer,
+                         uint64_t offset, vka_error *error) {
+    return copy(transfer, false, view, buffer, offset, error);
+}
+
+vka_status vka__transfer_finish(vka__transfer *transfer, vka_status status, vka_error *error) {
+    for (int i = 0; i < 2 && status == VKA_OK; i++) status = swap_halves(transfer, error);
+    if (status == VKA_OK) return VKA_OK;
+    vka__queue_drain(transfer->queue);
+    *transfer = (vka__transfer){.queue = transfer->queue, .staging = transfer->staging};
+    return status;
+}
