@@ -1,0 +1,61 @@
+"""Holds the main kernels to the counts that were last recorded."""
+
+import csv
+import sys
+import tempfile
+from pathlib import Path
+
+from figures import LEGEND, Figures, cells, print_table
+from measure import HERE, Case, Setup, measure, usual_shape
+
+RECORD = HERE.parents[1] / "tests/radeon/counts.csv"
+SETUPS = [Setup("navi31"), Setup("gfx1201"), Setup("navi21"), Setup("navi31", mesa="25.0")]
+CASES = [
+    Case(dtype, usual_shape(size), False, passes)
+    for size, passes in [(64, ["forward"]), (128, ["forward", "backward"])]
+    for dtype in ["fp16", "bf16"]
+]
+HELD = ["wmma", "vector", "exp", "shared", "banks", "memory", "waits", "barriers"]
+# Counts are the same in every run. This much is left for the driver's point releases.
+MARGIN, ROUNDING = 0.01, 0.05
+
+
+def count_all() -> dict[str, Figures]:
+    counts = {}
+    for setup in SETUPS:
+        with tempfile.TemporaryDirectory() as folder:
+            counts |= {r.name: r.figures for r in measure(setup, CASES, Path(folder))}
+    print_table([{"kernel": name} | cells(values) for name, values in counts.items()])
+    print(f"\n{LEGEND}", flush=True)
+    return counts
+
+
+def record() -> None:
+    counts = count_all()
+    RECORD.parent.mkdir(exist_ok=True)
+    with RECORD.open("w", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["kernel", *HELD, "uncalibrated_model"])
+        for name, values in counts.items():
+            writer.writerow([name, *(f"{values[column]:.1f}" for column in [*HELD, "model"])])
+
+
+def differences(recorded: dict[str, Figures], counts: dict[str, Figures]) -> list[str]:
+    faults = [f"{name} no longer runs" for name in recorded if name not in counts]
+    faults += [f"{name} has no recorded counts" for name in counts if name not in recorded]
+    return faults + [
+        f"{name}: {column} grew from {recorded[name][column]:.1f} to {values[column]:.1f}"
+        for name, values in counts.items()
+        if name in recorded
+        for column in HELD
+        if values[column] > recorded[name][column] * (1 + MARGIN) + ROUNDING
+    ]
+
+
+def check() -> int:
+    with RECORD.open(newline="") as file:
+        recorded = {r["kernel"]: {c: float(r[c]) for c in HELD} for r in csv.DictReader(file)}
+    faults = differences(recorded, count_all())
+    if faults:
+        print(*faults, "If that is meant, run ./dev count --record", sep="\n", file=sys.stderr)
+    return 1 if faults else 0

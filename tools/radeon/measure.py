@@ -1,0 +1,116 @@
+"""Runs passes of attention on the simulator, and gives figures for each kernel."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from figures import PRODUCT, Figures, figures, resources, total
+
+HERE = Path(__file__).resolve().parent
+GPUS = ["navi21", "navi31", "navi33", "strix1", "gfx1201"]
+PRODUCTS_IN = {"forward": 2, "backward": 5}
+CAUSAL_SAMPLE = 8  # Causal workgroups differ in length. One stands for all of the others.
+LEAST_SHARE = 0.05  # Of its pass's time, for a kernel to get a row.
+
+
+class Setup(NamedTuple):
+    gpu: str
+    mesa: str = "newest"
+    path: str = "auto"
+    rows: Sequence[str] = ()
+
+
+class Case(NamedTuple):
+    dtype: str
+    shape: Sequence[int]  # B, Hq, Hkv, Sq, Sk, D
+    causal: bool
+    passes: Sequence[str]
+
+
+class Result(NamedTuple):
+    name: str
+    figures: Figures
+    details: dict[str, str]
+
+
+def usual_shape(head_size: int) -> tuple[int, ...]:
+    """Long, and with enough heads to fill the largest GPU."""
+    heads = max(2, 1024 // max(head_size, 64))
+    return (1, heads, heads, 4096, 4096, head_size)
+
+
+def needed_products(case: Case, pass_name: str) -> float:
+    batch, heads, _, queries, keys, size = case.shape
+    pairs = sum(max(keys - i, 0) for i in range(queries)) if case.causal else queries * keys
+    return PRODUCTS_IN[pass_name] * batch * heads * pairs * size / PRODUCT
+
+
+def simulate(setup: Setup, arguments: list[str], variables: dict[str, str], text: str = "") -> str:
+    command = [str(HERE / "run"), "--quiet", "--mesa", setup.mesa, *arguments]
+    run = subprocess.run(
+        command, input=text, env=os.environ | variables, stdout=subprocess.PIPE, text=True
+    )
+    if run.returncode != 0:
+        sys.exit(f"./dev count: the run on {setup.gpu} failed")
+    return run.stdout
+
+
+def write_tuning_profile(setup: Setup, folder: Path, variables: dict[str, str]) -> None:
+    def ask(pattern: str) -> re.Match[str]:
+        info = simulate(setup, [setup.gpu, "vkattn", "info"], variables)
+        return re.search(pattern, info) or sys.exit(f"./dev count: no '{pattern}' in:\n{info}")
+
+    identity = ask(r"device (\w+):(\w+) driver \S+")
+    lines = ["vkattn-profile 1", identity[0], *setup.rows, "end", ""]
+    (folder / f"profile-{identity[1]}-{identity[2]}.txt").write_text("\n".join(lines))
+    ask(r"[1-9]\d* rows? from a profile")
+
+
+def results_of(setup: Setup, case: Case, answer: dict[str, Any]) -> Iterator[Result]:
+    batch, heads, kv_heads, queries, keys, size = case.shape
+    is_usual = tuple(case.shape) == usual_shape(size)
+    words = [setup.gpu, *[f"mesa-{setup.mesa}"] * (setup.mesa != "newest"), case.dtype]
+    words += [str(size) if is_usual else f"{batch}x{heads}x{kv_heads}x{queries}x{keys}x{size}"]
+    words += ["causal"] * case.causal
+    for pass_name in case.passes:
+        dispatches, needed = answer[pass_name], needed_products(case, pass_name)
+        name = " ".join([*words, answer["kernel"] if pass_name == "forward" else pass_name])
+        # A long dispatch may be cut into several.
+        kernels = [
+            [d for d in dispatches if d["pipeline"] == pipeline]
+            for pipeline in dict.fromkeys(d["pipeline"] for d in dispatches)
+        ]
+        least = LEAST_SHARE * total(dispatches, "uncalibrated_cycles")
+        kernels = [kernel for kernel in kernels if total(kernel, "uncalibrated_cycles") >= least]
+        for number, kernel in enumerate(kernels, 1):
+            yield Result(
+                f"{name}.{number}" if len(kernels) > 1 else name,
+                figures(kernel, total(kernel, "wmma") or needed),
+                resources(kernel[0]) | {"path": answer["path"]},
+            )
+        if len(dispatches) > len(kernels[0]):
+            yield Result(f"{name} pass", figures(dispatches, needed), {})
+
+
+def measure(setup: Setup, cases: Sequence[Case], folder: Path) -> list[Result]:
+    """Leaves each pipeline's profile in `folder`."""
+    # The user's own tuning profile stays out. Mesa's cache still spares compiling twice.
+    variables = {"VKATTN_KERNEL": setup.path, "VKATTN_CACHE_DIR": str(folder)}
+    variables |= {"VKATTN_NO_PIPELINE_CACHE": "1", "OPENBLAS_NUM_THREADS": "1"}
+    if setup.rows:
+        write_tuning_profile(setup, folder, variables)
+    sample = CAUSAL_SAMPLE if any(case.causal for case in cases) else 1
+    arguments = ["--counts", str(folder), "--sample", str(sample), setup.gpu]
+    arguments += [sys.executable, str(HERE / "workload.py")]
+    lines = "\n".join(json.dumps(case._asdict()) for case in cases)
+    answers = map(json.loads, simulate(setup, arguments, variables, lines).splitlines())
+    return [
+        result
+        for case, answer in zip(cases, answers, strict=True)
+        for result in results_of(setup, case, answer)
+    ]

@@ -1,0 +1,21 @@
+// What tools/radeon/run passes in the environment.
+#pragma once
+
+#include "base/gpu.h"
+
+#include <string>
+
+namespace radeon {
+
+struct Settings {
+    const Gpu &gpu;
+    std::string disassembler;  // The path of LLVM's library.
+    std::string counts_folder; // Empty: count nothing.
+    u32 sample;                // Workgroups to run of a long dispatch. 0: all.
+    bool is_quiet;
+    bool traces;
+};
+
+const Settings &settings();
+
+} // namespace radeon

@@ -1,0 +1,45 @@
+#include "decode/disassembler.h"
+
+#include "base/fault.h"
+#include "base/settings.h"
+
+#include <dlfcn.h>
+
+namespace radeon {
+namespace {
+
+// LLVM is loaded privately and late. The driver brings another version, and most processes that
+// the simulator is preloaded into never use the GPU.
+template <class Function> Function *llvm(const char *name) {
+    static void *const library = dlopen(settings().disassembler.c_str(), RTLD_LAZY | RTLD_LOCAL);
+    void *const symbol = library ? dlsym(library, name) : nullptr;
+    if (!symbol) fault("cannot load LLVM's disassembler: %s", dlerror());
+    return reinterpret_cast<Function *>(symbol);
+}
+
+} // namespace
+
+Disassembler::Disassembler(const Generation &generation, u32 wave_size) {
+    llvm<void()>("LLVMInitializeAMDGPUTargetInfo")();
+    llvm<void()>("LLVMInitializeAMDGPUTargetMC")();
+    llvm<void()>("LLVMInitializeAMDGPUDisassembler")();
+    using Create = void *(const char *, const char *, const char *, void *, int, void *, void *);
+    const std::string features = text("+wavefrontsize%u,%s", wave_size, generation.llvm_features);
+    context_ = llvm<Create>("LLVMCreateDisasmCPUFeatures")(
+        "amdgcn-mesa-mesa3d", generation.llvm_cpu, features.c_str(), nullptr, 0, nullptr, nullptr);
+    if (!context_) fault("LLVM cannot disassemble for %s", generation.llvm_cpu);
+}
+
+Disassembler::~Disassembler() {
+    llvm<void(void *)>("LLVMDisasmDispose")(context_);
+}
+
+Disassembler::Line Disassembler::read(const u8 *code) const {
+    static auto *const disassemble =
+        llvm<size_t(void *, const u8 *, u64, u64, char *, size_t)>("LLVMDisasmInstruction");
+    char line[512] = "";
+    const size_t size = disassemble(context_, code, longest_instruction, 0, line, sizeof line);
+    return {line + std::strspn(line, " \t"), u32(size)};
+}
+
+} // namespace radeon

@@ -1,0 +1,61 @@
+"""Runs on the simulator: one pass for each line of the input, and says which dispatches it made.
+
+The simulator runs only a sample of each long dispatch, so the results are of no use.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from figures import read_dispatches
+
+import vkattn
+
+TYPES = {"fp16": np.float16, "bf16": ml_dtypes.bfloat16, "fp32": np.float32}
+
+
+def normal(seed: int, shape: tuple[int, int, int, int], dtype: str) -> np.ndarray:
+    """Every head gets the same values, which saves drawing them."""
+    head = np.random.default_rng(seed).standard_normal(shape[2:], np.float32).astype(TYPES[dtype])
+    return np.broadcast_to(head, shape).copy()
+
+
+def run(case: dict[str, Any], folder: Path) -> dict[str, Any]:
+    batch, heads, kv_heads, queries, keys, size = case["shape"]
+    q = normal(0, (batch, heads, queries, size), case["dtype"])
+    k, v = (normal(seed, (batch, kv_heads, keys, size), case["dtype"]) for seed in (1, 2))
+    first = len(read_dispatches(folder))
+    with vkattn.trace() as calls:
+        # A split would make the workgroups unlike each other, and a sample misleading.
+        forward = vkattn.attention_forward(q, k, v, causal=case["causal"], key_splits=1)
+        middle = len(read_dispatches(folder))
+        if "backward" in case["passes"]:
+            # What a whole forward pass over standard normal values would roughly have left.
+            seen = np.arange(keys - queries, keys).clip(0) + 1 if case["causal"] else keys
+            forward.lse[...] = np.log(seen) + 0.5
+            forward.out[...] = 0
+            forward._residue[...] = 0
+            vkattn.attention_backward(forward, normal(3, q.shape, case["dtype"]))
+    dispatches = read_dispatches(folder)
+    return {
+        "forward": dispatches[first:middle],
+        "backward": dispatches[middle:],
+        "kernel": calls[0].kernel,
+        "path": calls[0].path,
+    }
+
+
+def main() -> None:
+    folder = Path(os.environ["RADEON_SIM_COUNTS"])
+    # The library probes the device at its first call.
+    vkattn.current_device()
+    for line in sys.stdin:
+        print(json.dumps(run(json.loads(line), folder)))
+
+
+if __name__ == "__main__":
+    main()
