@@ -48,7 +48,7 @@ bool has(uint flag) {
     return (launch.flags & flag) != 0;
 }
 
-// Which part of the call a workgroup computes.
+// What a workgroup computes. A plane is one (batch, head).
 struct Work {
     uint batch, head, tile, split;
 };

@@ -6,6 +6,11 @@
 #ifndef VKA_ABI_CONSTANTS_H
 #define VKA_ABI_CONSTANTS_H
 
+/* The values of CARE. */
+#define VKA_CARE_NEVER 0U
+#define VKA_CARE_ON_RETRY 1U
+#define VKA_CARE_ALWAYS 2U
+
 // clang-format off
 #define VKA_CONSTANTS(X)                                                                           \
     /* Id 0 is the workgroup's size. The problem: */                                               \
@@ -19,24 +24,24 @@
     X(8,  uint, RESULT_TYPE_V,     result_type_v,     1)                                           \
     X(9,  uint, BIAS_TYPE,         bias_type,         0) /* 0: no bias. */                         \
     X(10, uint, PAGE_SIZE,         page_size,         0)                                           \
-    X(11, bool, ALIGNED,           aligned,           false)                                       \
+    X(11, bool, ALIGNED,           aligned,           false) /* Else each view says if it is. */   \
     X(12, bool, BANDED,            banded,            false) /* Causal, or a window. */            \
     X(13, bool, MASKED,            masked,            false)                                       \
     X(14, bool, ALIBI,             alibi,             false)                                       \
     X(15, bool, SOFTCAP,           softcap,           false)                                       \
     X(16, bool, DROPOUT,           dropout,           false)                                       \
     X(17, bool, EXACT,             exact,             false) /* fp32 inputs: no short cuts. */     \
-    X(18, bool, SCALED,            scaled,            false) /* Operands are scaled into fp16, */  \
-    X(19, bool, RANGED,            ranged,            false) /* and so are backward's weights. */  \
+    X(18, bool, SCALED,            scaled,            false) /* See tile/scaling.glsl. */          \
+    X(19, uint, CARE,              care,              0) /* See tile/care.glsl. */                 \
     /* The kernel's role: */                                                                       \
     X(20, bool, HOLDS_KEYS,        holds_keys,        false)                                       \
     X(21, bool, DOTS_V,            dots_v,            false)                                       \
     X(22, bool, SUMS_QK,           sums_qk,           false)                                       \
     X(23, bool, SUMS_V,            sums_v,            false)                                       \
     /* Its tiles; see vka__tiles: */                                                               \
-    X(24, uint, GROUPS,            groups,            1)                                           \
+    X(24, uint, TEAMS_DOWN,        teams_down,        1)                                           \
     X(25, uint, STACK,             stack,             1)                                           \
-    X(26, uint, SLICES,            slices,            1)                                           \
+    X(26, uint, TEAMS_ACROSS,      teams_across,      1)                                           \
     X(27, uint, STEP,              step,              16)                                          \
     X(28, uint, STRIP,             strip,             16)                                          \
     X(29, uint, PIECES,            pieces,            1)                                           \
@@ -63,18 +68,21 @@
     X(49, uint, SCRATCH_PITCH,     scratch_pitch,     5)                                           \
     /* The device's matrices; see vka__layout: */                                                  \
     X(50, uint, ELEMENTS,          elements,          8)                                           \
-    X(51, uint, SLOTS,             slots,             1)                                           \
+    X(51, uint, OWN_ROWS,          own_rows,          1)                                           \
     X(52, uint, SHARERS,           sharers,           1)                                           \
     X(53, uint, LANE_BIT_ROWS,     lane_bit_rows,     0)                                           \
     X(54, uint, LANE_BIT_COLUMNS,  lane_bit_columns,  0)                                           \
-    X(55, uint, SLOT_ROWS,         slot_rows,         0)                                           \
-    X(56, uint, ELEMENT_SLOTS,     element_slots,     0)                                           \
+    X(55, uint, OWN_ROW_OFFSETS,   own_row_offsets,   0)                                           \
+    X(56, uint, ELEMENT_ROWS,      element_rows,      0)                                           \
     X(57, uint, ELEMENT_COLUMNS,   element_columns,   0)                                           \
-    X(58, bool, CONVERSION_ROUNDS, conversion_rounds, false) /* To the operands' type. */    \
-    X(59, bool, LOCKSTEP,          lockstep,          false) /* A subgroup's lanes never part. */ \
-    X(60, bool, SWIZZLED,          swizzled,          false) /* See tile/geometry.glsl. */ \
-    X(61, bool, JOINS_COPY,        joins_copy,        false) /* See add_rescaled_sums. */ \
-    X(62, bool, DELAYS_LOADS,      delays_loads,      false) /* See fetch_aligned. */
+    /* The compiler and the device; see vka__quirks: */                                            \
+    X(58, bool, CONVERSION_ROUNDS, conversion_rounds, false) /* To the operands' type. */          \
+    X(59, bool, LOCKSTEP,          lockstep,          false) /* A subgroup's lanes never part. */  \
+    X(60, bool, SWIZZLED,          swizzled,          false) /* See tile/geometry.glsl. */         \
+    X(61, bool, JOINS_COPY,        joins_copy,        false) /* See add_sums. */                   \
+    X(62, bool, DELAYS_LOADS,      delays_loads,      false) /* See fetch_aligned. */              \
+    X(63, bool, FLUSHES,           flushes,           false) /* fp16's denormals may be lost. */   \
+    X(64, uint, EXPONENTS_AT,      exponents_at,      0)
 // clang-format on
 
 #ifdef GL_core_profile

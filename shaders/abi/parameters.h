@@ -2,12 +2,8 @@
 #ifndef VKA_ABI_PARAMETERS_H
 #define VKA_ABI_PARAMETERS_H
 
+#include "abi/formats.h"
 #include "abi/types.h"
-
-/* The values of vka_type. */
-#define VKA_ABI_F16 1
-#define VKA_ABI_BF16 2
-#define VKA_ABI_F32 3
 
 /* vka__launch.flags: what is cheap enough to decide at run time. */
 #define VKA_FLAG_PACKED_Q 0x1U
@@ -28,15 +24,13 @@
 #define VKA_SUBJECT_K 1U
 #define VKA_SUBJECT_V 2U
 #define VKA_SUBJECT_O 3U
-#define VKA_SUBJECT_LSE 4U
-#define VKA_SUBJECTS 5U
 
 #define VKA_UNBOUNDED (1 << 30) /* A side of the window that no length can reach. */
 #define VKA_SMALL_THREADS 128U  /* A small kernel's workgroup: the most that every device has. */
 #define VKA_CHUNK 8U            /* Adjacent elements that are loaded and stored together. */
 #define VKA_STEPS_PER_WORD 16U  /* Of a mask summary, at two bits each. */
-#define VKA_MAGNITUDE_LOADS 8U  /* Chunks for each invocation. */
 #define VKA_ABI_MAX_PARTS 16
+#define VKA_ABI_MAX_ALIGNED_STRIDE 0xffffffU /* Offsets within a step then fit 32 bits. */
 
 /* The push constants. */
 VKA_ABI_STRUCT(vka__launch) {
@@ -115,7 +109,6 @@ VKA_ABI_STRUCT(vka__parameters) {
     vka__view bias;
     vka__u64 slopes;
     vka__u64 sinks;
-    vka__u64 magnitudes; /* (batch, 2 * q_heads, VKA_SUBJECTS); see memory/magnitude.glsl. */
     vka__u32 slope_stride;
     float softcap;
     vka__u32 dropout_key;
@@ -146,9 +139,7 @@ VKA_ABI_STRUCT(vka__parameters) {
     vka__view d_bias;
     vka__view statistics; /* 16 bytes a query. */
     vka__u64 d_sinks;
-    float weight_shift; /* Backward's weights are raised by 2 to this power. */
-    float weight_unit;  /* 2^-weight_shift */
-    float large_lse;    /* From here on an LSE is subtracted exactly. */
+    float large_lse; /* From here on an LSE is subtracted exactly. */
     vka__u32 padding;
 
     /* Key splits use the first alone, with split s in the heads from s * q_heads on, and only the

@@ -17,11 +17,14 @@ struct Band {
     uint count;
 };
 
-Band band_of(Sequence sequence, bool from_keys) {
-    int lowest = position_shift(sequence) - launch.window_left;
-    int highest = position_shift(sequence) + launch.window_right;
-    if (from_keys) return Band(-highest, -lowest, sequence.queries.count);
-    return Band(lowest, highest, sequence.keys.count);
+Band band_from_queries(Sequence sequence) {
+    int shift = position_shift(sequence);
+    return Band(shift - launch.window_left, shift + launch.window_right, sequence.keys.count);
+}
+
+Band band_from_keys(Sequence sequence) {
+    Band band = band_from_queries(sequence);
+    return Band(-band.highest, -band.lowest, sequence.queries.count);
 }
 
 bool band_shows(Band band, uint token, uint other) {

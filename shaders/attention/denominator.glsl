@@ -1,4 +1,4 @@
-// A softmax's denominator, its logarithm, and what backward derives from that.
+// A softmax's denominator, and its logarithm.
 #ifndef DENOMINATOR_GLSL
 #define DENOMINATOR_GLSL
 
@@ -39,35 +39,6 @@ vec2 logarithm(Denominator total) {
 
 Denominator from_logarithm(vec2 lse) {
     return lse.x == -INFINITY ? NO_KEYS : Denominator(lse.x, exp(lse.y));
-}
-
-// What backward needs of a query. With s = call.weight_shift, a score's weight times 2^s is
-// 2^((score - base) * log2(e) + shift), and `delta` is (dO . O - dLSE) / 2^s.
-struct Statistics {
-    float shift, delta, base;
-};
-#define NO_WEIGHTS Statistics(-INFINITY, 0, 0)
-
-// `base` is 0 wherever that is accurate enough, which saves the kernels a subtraction.
-Statistics statistics_of(vec2 lse, float delta) {
-    if (lse.x == -INFINITY) return NO_WEIGHTS;
-    float base = abs(lse.x) >= call.large_lse ? lse.x : 0;
-    float shift = call.weight_shift - (exact_difference(lse.x, base) + lse.y) * LOG2_E;
-    return Statistics(shift, delta * call.weight_unit, base);
-}
-
-uvec4 pack_statistics(Statistics row) {
-    return floatBitsToUint(vec4(row.shift, row.delta, row.base, 0));
-}
-
-Statistics unpack_statistics(uvec4 bits) {
-    return Statistics(uintBitsToFloat(bits.x), uintBitsToFloat(bits.y), uintBitsToFloat(bits.z));
-}
-
-// The power of two that is a score's raised weight. A huge score may round differently than it did
-// in forward, so the weight is kept from passing 1 by more than its lead.
-float weight_exponent(Statistics row, float score, float lead) {
-    return min(fma(exact_difference(score, row.base), LOG2_E, row.shift), call.weight_shift + lead);
 }
 
 #endif

@@ -2,12 +2,26 @@
 #ifndef SCORE_GLSL
 #define SCORE_GLSL
 
+#include "abi/constants.h"
 #include "abi/dropout.h"
 #include "attention/band.glsl"
 #include "memory/row.glsl"
 
 // Whether a score is more than a multiple of its dot product.
 const bool MODIFIED = SOFTCAP || ALIBI || BIAS_TYPE != 0;
+
+// A hidden key must not matter even if its dot product is infinite, which that of fp16 never is.
+const bool DOTS_MAY_OVERFLOW = HELD_TYPE_QK != F16 || STREAMED_TYPE_QK != F16;
+
+// Scores that are not MODIFIED stay dot products, and the exponent applies the scale. That must be
+// positive for the largest dot to be the largest score, so its sign goes into the held rows.
+float score_unit() {
+    return MODIFIED ? 1 : clamp(abs(launch.scale), SMALLEST, LARGEST / 2);
+}
+
+float held_sign() {
+    return MODIFIED ? 1 : sign(launch.scale);
+}
 
 // The fields of features that are off are never computed.
 struct Query {
@@ -49,8 +63,8 @@ float accurate_tanh(float x) {
 
 // Forward and backward must round alike, or a huge score would miss its own LSE: hence `precise`.
 // `slope` is the derivative of the score by scale * dot.
-float score_of(Sequence sequence, Query query, uint key, float dot, float scale, out float slope) {
-    precise float score = dot * scale;
+float score_of(Sequence sequence, Query query, uint key, float dot, out float slope) {
+    precise float score = dot * launch.scale;
     slope = 1;
     if (SOFTCAP) {
         float squashed = accurate_tanh(score * (1 / call.softcap));
@@ -59,7 +73,9 @@ float score_of(Sequence sequence, Query query, uint key, float dot, float scale,
     }
     if (ALIBI) score -= query.slope * float(abs(query.position - int(key)));
     if (BIAS_TYPE != 0) {
-        score += load_element(query.bias, min(key, sequence.keys.count - 1), BIAS_TYPE);
+        float bias = load_element(query.bias, min(key, sequence.keys.count - 1), BIAS_TYPE);
+        score += bias;
+        if (DOTS_MAY_OVERFLOW) score = bias == -INFINITY ? bias : score;
     }
     return score;
 }

@@ -1,9 +1,10 @@
-// The online softmax of one row. A weight is 2^((score - top) * rate + WEIGHT_SHIFT), where `top`
-// trails the row's maximum by up to HEADROOM powers of two, so that it seldom has to move.
+// The online softmax of one row. A weight is P = 2^((S - m) rate + WEIGHT_SHIFT), where m trails
+// the row's maximum by up to HEADROOM powers of two, so that it seldom has to move.
 #ifndef SOFTMAX_GLSL
 #define SOFTMAX_GLSL
 
 #include "attention/denominator.glsl"
+#include "attention/score.glsl"
 
 const float HEADROOM = 8;
 
@@ -12,49 +13,47 @@ const float HEADROOM = 8;
 const int WEIGHT_SHIFT = OPERAND_TYPE == F16 ? 7 : -8;
 
 struct Softmax {
-    float unit; // Turns a score into a logit. Positive.
-    float rate; // unit * log2(e)
-    float top;
-    float shift; // What is added after the multiplication, once `base` has been subtracted.
-    float sum;
+    float m;
+    float l;     // The sum of the weights.
+    float shift; // P = 2^((S - softmax_base) rate + shift)
 };
+#define EMPTY_SOFTMAX Softmax(-LARGEST, 0, WEIGHT_SHIFT + weight_lead())
 
-Softmax softmax_start(float unit) {
-    unit = clamp(unit, SMALLEST, LARGEST / 2);
-    return Softmax(unit, unit * LOG2_E, -LARGEST, WEIGHT_SHIFT + weight_lead(), 0);
+float softmax_rate() {
+    return score_unit() * LOG2_E;
 }
 
-bool is_outgrown(Softmax row, float peak) {
-    return exact_difference(peak, row.top) * row.rate > HEADROOM;
+bool is_outgrown(Softmax row, float score) {
+    return exact_difference(score, row.m) * softmax_rate() > HEADROOM;
 }
 
-// A small `top` is folded into `shift`, so that a weight costs one FMA. A large one would leave a
-// rounding error that swamps the weights, and is subtracted first.
+// A small m is folded into `shift`, so that a weight costs one FMA. A large one would leave a
+// rounding error that swamps the weights, and must first be subtracted from the scores.
 float softmax_base(Softmax row) {
-    return EXACT || abs(row.top * row.rate) >= 256 || row.top == -LARGEST ? row.top : 0;
+    return EXACT || abs(row.m * softmax_rate()) >= 256 || row.m == -LARGEST ? row.m : 0;
 }
 
-// Given the largest of the next scores, returns what the earlier weights are to be multiplied by.
-float softmax_raise(inout Softmax row, float peak) {
-    if (!is_outgrown(row, peak) && !(row.top == -LARGEST && peak > row.top)) return 1;
-    float shrink = exp2(exact_difference(row.top, peak) * row.rate);
-    row.top = peak;
-    float folded = exact_difference(peak, softmax_base(row)) * row.rate;
+// Given the largest of the next scores, moves m if it must, and returns e^(m - m').
+float softmax_follow(inout Softmax row, float largest) {
+    if (!is_outgrown(row, largest) && !(row.m == -LARGEST && largest > row.m)) return 1;
+    float shrink = exp2(exact_difference(row.m, largest) * softmax_rate());
+    row.m = largest;
+    float folded = exact_difference(largest, softmax_base(row)) * softmax_rate();
     row.shift = WEIGHT_SHIFT + weight_lead() - folded;
-    row.sum *= shrink;
+    row.l *= shrink;
     return shrink;
 }
 
 float softmax_weight(Softmax row, float score_less_base) {
-    return exp2(fma(score_less_base, row.rate, row.shift));
+    return exp2(fma(score_less_base, softmax_rate(), row.shift));
 }
 
-// The denominator of a row whose weights add up to `sum`, and the factor that turns its weighted
-// values into the numerator.
-Denominator softmax_total(Softmax row, float sum, out float factor) {
-    factor = exp2(float(-WEIGHT_SHIFT));
-    precise float top = row.top * row.unit;
-    return sum == 0 ? NO_KEYS : Denominator(top, sum * (factor * exp2(-weight_lead())));
+// Turns the sum of a row's weighted values into the numerator of its denominator.
+const float NUMERATOR_UNIT = exp2(float(-WEIGHT_SHIFT));
+
+Denominator softmax_denominator(Softmax row) {
+    precise float top = row.m * score_unit();
+    return row.l == 0 ? NO_KEYS : Denominator(top, row.l * (NUMERATOR_UNIT * exp2(-weight_lead())));
 }
 
 #endif

@@ -3,10 +3,9 @@
 #version 460
 #include "prelude.glsl"
 
-#include "abi/constants.h"
-#include "kernels/common/gradient.glsl"
+#include "kernels/backward/streamed_statistics.glsl"
 
-float totals[LANE_SCORES];
+Scores totals;
 
 // The one index that this workgroup owns, or the whole axis.
 Range summed_over(uvec2 stride, uint own, uint count) {
@@ -15,18 +14,22 @@ Range summed_over(uvec2 stride, uint own, uint count) {
 
 void add_plane(uint batch, uint head, uint tile, Range steps) {
     if (!open_block(batch, head / launch.group, tile)) return;
-    Walk walk = walk_of(NOWHERE);
-    uint first = max(first_step(walk), steps.begin * STEP);
-    walk.reached.end = min(walk.reached.end, steps.end * STEP);
-    if (!is_walking(walk, first)) return;
+    Range reached = reached_tokens(0, 1);
+    plan_walk(Range(max(reached.begin, steps.begin * STEP), min(reached.end, steps.end * STEP)),
+              NOWHERE);
+    if (!is_reached(walk.first)) return;
 
     barrier();
-    open_streams(head);
-    hold_both_sides();
-    for (; is_walking(walk, first); first += STEP) {
-        open_step(walk, first);
-        differentiate(walk, first, 0, false);
-        UNROLLED (x, LANE_SCORES) totals[x] += is_held(lane_row(row_of(x))) ? scores[QK][x] : 0;
+    stream_head(head);
+    hold_keys_and_values();
+    FOR_EACH_STEP (step) {
+        open_step(step);
+        Strip strip = strip_at(step, 0);
+        compute_scores(strip);        // S = scale Q K^T + bias;  dP = dO V^T
+        mask_border(strip);           // S = -inf where a key is hidden
+        recover_weights(strip);       // P = e^(S - LSE)
+        differentiate_softmax(strip); // dS = P (dP - D)
+        UNROLLED (x, LANE_SCORES) totals[x] += lane_row(row_of(x)) < held_rows() ? dS[x] : 0;
     }
 }
 
@@ -51,7 +54,7 @@ void main() {
     }
 
     if (BROADCASTS(call.d_bias.token_stride)) {
-        float by_key[LANE_ROWS];
+        PerRow by_key;
         UNROLLED (r, LANE_ROWS) by_key[r] = 0;
         UNROLLED (x, LANE_SCORES) by_key[row_of(x)] += totals[x];
         UNROLLED (r, LANE_ROWS) {

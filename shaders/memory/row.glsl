@@ -4,9 +4,7 @@
 #define ROW_GLSL
 
 #include "memory/address.glsl"
-#include "memory/types.glsl"
-
-const uint CHUNK = VKA_CHUNK;
+#include "memory/formats.glsl"
 
 // Compilers inline first and simplify later, which takes seconds in unrolled code. A branch on a
 // specialisation constant itself, rather than on an argument, is dropped before that.
@@ -16,23 +14,13 @@ const bool MAY_BE_UNALIGNED = !ALIGNED;
 const bool MAY_BE_UNALIGNED = true;
 #endif
 
-// Eight fp32 values.
-#define Octet mat2x4
-#define AT(octet, i) octet[(i) / 4][(i) % 4]
-
-// Eight elements as they are stored. Only fp32 needs `high`.
-struct Chunk {
-    uvec4 low, high;
-};
-const Chunk ZERO_CHUNK = Chunk(uvec4(0), uvec4(0));
-
 uint load_bits(Address row, uint column, uint type) {
-    if (type == F32) return Words(row).at[column];
+    if (fills_words(type)) return Words(row).at[column];
     return uint(Shorts(row).at[column]);
 }
 
 void store_bits(Address row, uint column, uint type, uint bits) {
-    if (type == F32) {
+    if (fills_words(type)) {
         OutWords(row).at[column] = bits;
     } else {
         OutShorts(row).at[column] = uint16_t(bits);
@@ -41,28 +29,16 @@ void store_bits(Address row, uint column, uint type, uint bits) {
 
 float load_element(Address row, uint column, uint type) {
     uint bits = load_bits(row, column, type);
-    return type == F32 ? uintBitsToFloat(bits) : widen_pair(bits, type).x;
+    return fills_words(type) ? uintBitsToFloat(bits) : widen_pair(bits, type).x;
 }
 
 void store_element(Address row, uint column, uint type, float value) {
     store_bits(row, column, type,
-               type == F32 ? floatBitsToUint(value) : narrow(vec4(value), type).x);
-}
-
-Octet decode(Chunk chunk, uint type) {
-    if (type == F32) return Octet(uintBitsToFloat(chunk.low), uintBitsToFloat(chunk.high));
-    return Octet(widen_pair(chunk.low.x, type), widen_pair(chunk.low.y, type),
-                 widen_pair(chunk.low.z, type), widen_pair(chunk.low.w, type));
-}
-
-Chunk encode(Octet values, uint type) {
-    if (type == F32) return Chunk(floatBitsToUint(values[0]), floatBitsToUint(values[1]));
-    vec4 evens = vec4(values[0].xz, values[1].xz), odds = vec4(values[0].yw, values[1].yw);
-    return Chunk(narrow_pairs(evens, odds, type), uvec4(0));
+               fills_words(type) ? floatBitsToUint(value) : narrow(vec4(value), type).x);
 }
 
 Chunk load_aligned_chunk(Address row, uint index, uint type) {
-    if (type != F32) return Chunk(Quads(row).at[index], uvec4(0));
+    if (!fills_words(type)) return Chunk(Quads(row).at[index], uvec4(0));
     return Chunk(Quads(row).at[2 * index], Quads(row).at[2 * index + 1]);
 }
 
@@ -75,14 +51,15 @@ Chunk load_unaligned_chunk(Address row, uint index, uint width, uint type) {
     }
     uvec4 low = uvec4(bits[0], bits[1], bits[2], bits[3]);
     uvec4 high = uvec4(bits[4], bits[5], bits[6], bits[7]);
-    return Chunk(type == F32 ? low : uvec4(low.xz, high.xz) | uvec4(low.yw, high.yw) << 16, high);
+    return Chunk(fills_words(type) ? low : uvec4(low.xz, high.xz) | uvec4(low.yw, high.yw) << 16,
+                 high);
 }
 
 // Mesa unrolls no loop around a rolled one, and the caller's sums would then leave their registers.
 void store_unaligned_chunk(Address row, uint index, uint width, uint type, Chunk chunk) {
     UNROLLED (i, CHUNK) {
         uint word = i < 4 ? chunk.low[i % 4] : chunk.high[i % 4];
-        uint bits = type == F32 ? word : chunk.low[i / 2] >> (i % 2 * 16);
+        uint bits = fills_words(type) ? word : chunk.low[i / 2] >> (i % 2 * 16);
         if (index * CHUNK + i < width) store_bits(row, index * CHUNK + i, type, bits);
     }
 }
@@ -105,8 +82,8 @@ void store_chunk(Address row, uint index, uint width, uint type, bool aligned, O
     if (row != NOWHERE && index * CHUNK < width) {
         Chunk chunk = encode(values, type);
         if (aligned) {
-            OutQuads(row).at[type == F32 ? 2 * index : index] = chunk.low;
-            if (type == F32) OutQuads(row).at[2 * index + 1] = chunk.high;
+            OutQuads(row).at[fills_words(type) ? 2 * index : index] = chunk.low;
+            if (fills_words(type)) OutQuads(row).at[2 * index + 1] = chunk.high;
         } else if (MAY_BE_UNALIGNED) {
             store_unaligned_chunk(row, index, width, type, chunk);
         }

@@ -1,5 +1,5 @@
-// Slices each have dot products over their own columns. They publish those, pass a barrier, and
-// gather the total. All add in the same order, so all go on with the same scores.
+// The teams across each have dots over their own columns. They publish those, pass a barrier, and
+// gather the totals. All add in the same order, so all go on with the same scores.
 #ifndef EXCHANGE_GLSL
 #define EXCHANGE_GLSL
 
@@ -8,44 +8,48 @@
 const uint SIDE_QUADS = LANE_SCORES / 4;
 const uint EXCHANGED_QUADS = DOTS_V ? 2 * SIDE_QUADS : SIDE_QUADS;
 
-// With more slices than this, one more barrier is cheaper than each of them doing all the
-// additions.
-const uint FEW_SLICES = 4;
+// With more teams than this, one more barrier is cheaper than each of them doing all the additions.
+const bool MANY_ACROSS = TEAMS_ACROSS > 4;
 
-#define EXCHANGED(quad, i) scores[(quad) / SIDE_QUADS][(quad) % SIDE_QUADS * 4 + (i)]
-
-uint exchange_at(uint quad, uint slice) {
-    return EXCHANGE_AT + quad * THREADS + (slice * GROUPS + team_group()) * TEAM_SIZE + team_lane();
+uint exchange_at(uint quad, uint across) {
+    uint team = across * TEAMS_DOWN + team_down();
+    return EXCHANGE_AT + quad * THREADS + team * TEAM_SIZE + team_lane();
 }
 
-uvec4 total_over_slices(uint quad) {
+uvec4 total_across(uint quad) {
     vec4 total = uintBitsToFloat(pool[exchange_at(quad, 0)]);
-    for (uint slice = 1; slice < SLICES; slice++) {
-        total += uintBitsToFloat(pool[exchange_at(quad, slice)]);
+    for (uint across = 1; across < TEAMS_ACROSS; across++) {
+        total += uintBitsToFloat(pool[exchange_at(quad, across)]);
     }
     return floatBitsToUint(total);
 }
 
-void publish_scores() {
-    if (SLICES == 1) return;
-    UNROLLED (quad, EXCHANGED_QUADS) {
-        vec4 part;
-        UNROLLED (i, 4) part[i] = EXCHANGED(quad, i);
-        pool[exchange_at(quad, team_slice())] = floatBitsToUint(part);
+// Leaves the team's own dots in `values`.
+void publish_dots(uint side, out Scores values) {
+    read_dots(side, values);
+    if (TEAMS_ACROSS == 1) return;
+    UNROLLED (quad, SIDE_QUADS) {
+        vec4 own;
+        UNROLLED (i, 4) own[i] = values[4 * quad + i];
+        pool[exchange_at(side * SIDE_QUADS + quad, team_across())] = floatBitsToUint(own);
     }
 }
 
-void gather_scores() {
-    if (SLICES == 1) return;
-    if (SLICES > FEW_SLICES) {
-        for (uint quad = team_slice(); quad < EXCHANGED_QUADS; quad += SLICES) {
-            pool[exchange_at(quad, 0)] = total_over_slices(quad);
-        }
-        barrier();
+// Comes once between that barrier and the gathering.
+void add_published_dots() {
+    if (!MANY_ACROSS) return;
+    for (uint quad = team_across(); quad < EXCHANGED_QUADS; quad += TEAMS_ACROSS) {
+        pool[exchange_at(quad, 0)] = total_across(quad);
     }
-    UNROLLED (quad, EXCHANGED_QUADS) {
-        uvec4 total = SLICES > FEW_SLICES ? pool[exchange_at(quad, 0)] : total_over_slices(quad);
-        UNROLLED (i, 4) EXCHANGED(quad, i) = uintBitsToFloat(total[i]);
+    barrier();
+}
+
+void gather_dots(uint side, inout Scores values) {
+    if (TEAMS_ACROSS == 1) return;
+    UNROLLED (quad, SIDE_QUADS) {
+        uint at = side * SIDE_QUADS + quad;
+        uvec4 total = MANY_ACROSS ? pool[exchange_at(at, 0)] : total_across(at);
+        UNROLLED (i, 4) values[4 * quad + i] = uintBitsToFloat(total[i]);
     }
 }
 

@@ -2,10 +2,11 @@
 //
 // A back end supplies three types (HeldFragment, StreamedFragment, SumFragment), their product, the
 // way from a chunk to a fragment and back, and access to a sum's ELEMENTS in each lane, which lie
-// in SLOTS different rows.
+// in OWN_ROWS different rows.
 #ifndef GEOMETRY_GLSL
 #define GEOMETRY_GLSL
 
+#include "abi/constants.h"
 #include "memory/row.glsl"
 
 layout(local_size_x_id = 0) in;
@@ -33,8 +34,9 @@ const uint QK = 0, V = 1, SIDES = 2;
 const bool DOTS_QK = true;
 #define ON(side, name) ((side) == QK ? name##_QK : name##_V)
 
-const uint THREADS = GROUPS * SLICES * TEAM_SIZE;
-const uint TILE_ROWS = GROUPS * STACK * FRAGMENT_ROWS;
+// Teams down hold different rows. Teams across hold the same rows, and divide their columns.
+const uint THREADS = TEAMS_DOWN * TEAMS_ACROSS * TEAM_SIZE;
+const uint TILE_ROWS = TEAMS_DOWN * STACK * FRAGMENT_ROWS;
 const uint FRAGMENTS = LARGER(FRAGMENTS_QK, FRAGMENTS_V);
 const uint PIECE_FRAGMENTS = LARGER(PIECE_FRAGMENTS_QK, PIECE_FRAGMENTS_V);
 const uint STRIP_FRAGMENTS = STRIP / FRAGMENT;
@@ -42,37 +44,42 @@ const uint FRAGMENT_CHUNKS = FRAGMENT / CHUNK;
 const uint CHUNK_QUADS = OPERAND_TYPE == F32 ? 2 : 1;
 
 // A lane has LANE_SCORES scores of a strip, in LANE_ROWS held rows.
-const uint LANE_ROWS = STACK * SLOTS;
+const uint LANE_ROWS = STACK * OWN_ROWS;
 const uint LANE_SCORES = STACK * STRIP_FRAGMENTS * ELEMENTS;
 
-uint team_group() {
-    return SLICES == 1 ? team_index() : team_index() % GROUPS;
+uint team_down() {
+    return TEAMS_ACROSS == 1 ? team_index() : team_index() % TEAMS_DOWN;
 }
 
-uint team_slice() {
-    return SLICES == 1 ? 0 : team_index() / GROUPS;
+uint team_across() {
+    return TEAMS_ACROSS == 1 ? 0 : team_index() / TEAMS_DOWN;
 }
 
-// Where a team's fragment `f` lies across the head. Slices take turns, so that a piece is one run
-// of columns with a share for each.
+// Where a team's fragment `f` lies across the head. The teams across take turns, so that a piece is
+// one run of columns with some for each of them.
 uint head_fragment(uint f) {
-    return f * SLICES + team_slice();
+    return f * TEAMS_ACROSS + team_across();
 }
 
 // Rows count from the tile's first, and columns from the strip's.
 uint stack_row(uint layer) {
-    return (team_group() * STACK + layer) * FRAGMENT_ROWS;
+    return (team_down() * STACK + layer) * FRAGMENT_ROWS;
+}
+
+// The row whose chunks this lane moves between memory and a layer of the stack.
+uint transfer_row(uint layer) {
+    return stack_row(layer) + chunk_row();
 }
 
 uint lane_row(uint r) {
-    return stack_row(r / SLOTS) + first_lane_row() + slot_row_offset(r % SLOTS);
+    return stack_row(r / OWN_ROWS) + first_lane_row() + own_row_offset(r % OWN_ROWS);
 }
 
 #define SCORE_INDEX(layer, n, e) (((layer) * STRIP_FRAGMENTS + (n)) * ELEMENTS + (e))
 
 // Which of the lane's rows score `x` is in.
 uint row_of(uint x) {
-    return x / (STRIP_FRAGMENTS * ELEMENTS) * SLOTS + element_slot(x % ELEMENTS);
+    return x / (STRIP_FRAGMENTS * ELEMENTS) * OWN_ROWS + element_row(x % ELEMENTS);
 }
 
 uint column_of(uint x) {
@@ -80,28 +87,17 @@ uint column_of(uint x) {
     return first_lane_column() + offset;
 }
 
-// Slices, and lanes that hold copies, compute the same scores. One of them writes.
+// The teams across, and lanes that hold copies, compute the same scores. One of them writes.
 bool owns_scores() {
-    return team_slice() == 0 && (ELEMENTS < CHUNK || owns_chunk());
+    return team_across() == 0 && (ELEMENTS < CHUNK || owns_chunk());
 }
 
 bool owns_rows() {
     return owns_scores() && first_lane_column() == 0;
 }
 
-// Whether any input differs in type from the operands. An unused side has type 0.
-#define DIFFERS(type) (type * (type ^ OPERAND_TYPE))
-const uint DIFFERENCES = DIFFERS(HELD_TYPE_QK) + DIFFERS(HELD_TYPE_V) + DIFFERS(STREAMED_TYPE_QK) +
-                         DIFFERS(STREAMED_TYPE_V);
-const bool MIXED = DIFFERENCES != 0, CONVERTS = SCALED || MIXED;
-
-// A chunk of a tensor as the products take it. `scale` is 1 unless the kernel is SCALED.
-Chunk as_operand(Chunk chunk, uint type, float scale) {
-    if (CONVERTS) {
-        if (SCALED || type != OPERAND_TYPE)
-            chunk = encode(decode(chunk, type) * scale, OPERAND_TYPE);
-    }
-    return chunk;
-}
+#define Scores float[LANE_SCORES]
+#define PerRow float[LANE_ROWS]
+#define PerLayer float[STACK]
 
 #endif

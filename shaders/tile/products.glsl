@@ -2,7 +2,7 @@
 //
 //   dots = held . streamed^T        sums += weights . streamed
 //
-// Between the two, the kernel turns `scores` into weights in plain fp32. What a kernel never
+// Between the two, the kernel turns the dots into weights in plain fp32. What a kernel never
 // touches costs it nothing.
 #ifndef PRODUCTS_GLSL
 #define PRODUCTS_GLSL
@@ -11,9 +11,19 @@
 
 HeldFragment held[SIDES][FRAGMENTS][STACK];
 SumFragment dots[SIDES][STRIP_FRAGMENTS][STACK];
-float scores[SIDES][LANE_SCORES];
 HeldFragment weights[SIDES][STRIP_FRAGMENTS][STACK];
 SumFragment sums[SIDES][FRAGMENTS][STACK];
+
+// What each of the lane's rows of the sums is to be multiplied by, before more is added to it.
+struct Rescale {
+    bool is_due; // The same in the whole team. If false, every factor is 1.
+    PerRow factors;
+} rescales[SIDES];
+
+void forget_rescale(uint side) {
+    rescales[side].is_due = false;
+    UNROLLED (r, LANE_ROWS) rescales[side].factors[r] = 1;
+}
 
 void clear_dots(uint side) {
     UNROLLED (n, STRIP_FRAGMENTS)
@@ -83,7 +93,7 @@ void add_fragment(uint side, uint n, uint f, uint at, uint pitch) {
 #endif
 }
 
-void add_sums(uint side, uint piece, uint which, uint strip) {
+void add_piece(uint side, uint piece, uint which, uint strip) {
     uint pitch = TRANSPOSED ? TRANSPOSED_PITCH : ON(side, PITCH);
     UNROLLED (n, STRIP_FRAGMENTS)
         UNROLLED (i, PIECE_FRAGMENTS) {
@@ -96,28 +106,28 @@ void add_sums(uint side, uint piece, uint which, uint strip) {
         }
 }
 
-void dots_to_scores(uint side) {
+void read_dots(uint side, out Scores values) {
     UNROLLED (layer, STACK)
         UNROLLED (n, STRIP_FRAGMENTS) {
-            Octet values = elements_of(dots[side][n][layer]);
-            UNROLLED (e, ELEMENTS) scores[side][SCORE_INDEX(layer, n, e)] = AT(values, e);
+            Octet elements = elements_of(dots[side][n][layer]);
+            UNROLLED (e, ELEMENTS) values[SCORE_INDEX(layer, n, e)] = AT(elements, e);
         }
 }
 
-void scores_to_weights(uint side) {
+void narrow_to_weights(uint side, const Scores values) {
     UNROLLED (layer, STACK)
         UNROLLED (n, STRIP_FRAGMENTS) {
-            Octet values = Octet(0);
-            UNROLLED (e, ELEMENTS) AT(values, e) = scores[side][SCORE_INDEX(layer, n, e)];
-            weights[side][n][layer] = held_from_elements(values);
+            Octet elements = Octet(0);
+            UNROLLED (e, ELEMENTS) AT(elements, e) = values[SCORE_INDEX(layer, n, e)];
+            weights[side][n][layer] = held_from_elements(elements);
         }
 }
 
 // Multiplies each of the lane's rows by its factor, in the fragments from `first` up to `end`.
-void scale_fragments(uint side, uint first, uint end, float factors[LANE_ROWS]) {
+void scale_fragments(uint side, uint first, uint end, const PerRow factors) {
     UNROLLED (layer, STACK) {
         Octet values = Octet(0);
-        UNROLLED (e, ELEMENTS) AT(values, e) = factors[layer * SLOTS + element_slot(e)];
+        UNROLLED (e, ELEMENTS) AT(values, e) = factors[layer * OWN_ROWS + element_row(e)];
         SumFragment factor = sum_from_elements(values);
         UNROLLED (f, FRAGMENTS) {
             if (first <= f && f < min(end, ON(side, FRAGMENTS))) {
@@ -127,25 +137,22 @@ void scale_fragments(uint side, uint first, uint end, float factors[LANE_ROWS]) 
     }
 }
 
-void scale_sums(uint side, float factors[LANE_ROWS]) {
+void scale_sums(uint side, const PerRow factors) {
     scale_fragments(side, 0, FRAGMENTS, factors);
 }
 
-void scale_piece(uint side, uint piece, float factors[LANE_ROWS]) {
+// Adds the weighted rows to one piece of the sums, after any rescale that is due.
+//
+// Where a rescaled accumulator meets one that was left alone, NVIDIA's compiler copies both out of
+// their registers and back. With JOINS_COPY the two ways therefore meet only after the product.
+void add_sums(uint side, uint piece, uint which, uint strip) {
     uint count = ON(side, PIECE_FRAGMENTS);
-    scale_fragments(side, piece * count, (piece + 1) * count, factors);
-}
-
-// add_sums, after scale_piece if the team `rescales`. Where a rescaled accumulator meets one that
-// was left alone, NVIDIA's compiler copies both out of their registers and back. With JOINS_COPY
-// the two ways therefore meet only after the product.
-void add_rescaled_sums(uint side, uint piece, uint which, uint strip, bool rescales,
-                       float factors[LANE_ROWS]) {
-    if (JOINS_COPY && !rescales) {
-        add_sums(side, piece, which, strip);
+    if (JOINS_COPY && !rescales[side].is_due) {
+        add_piece(side, piece, which, strip);
     } else {
-        if (JOINS_COPY || rescales) scale_piece(side, piece, factors);
-        add_sums(side, piece, which, strip);
+        if (JOINS_COPY || rescales[side].is_due)
+            scale_fragments(side, piece * count, (piece + 1) * count, rescales[side].factors);
+        add_piece(side, piece, which, strip);
     }
 }
 

@@ -1,5 +1,5 @@
 // Held rows in from memory, and sums out to it. For each layer of the stack a lane moves chunks of
-// one row, the tile's transfer_row(layer); a row at NOWHERE is not there.
+// one row, the tile's transfer_row(layer). A row at NOWHERE is not there.
 //
 // Both pass through scratch that may overlap the staging buffers, so a barrier must part the two
 // uses.
@@ -7,10 +7,6 @@
 #define TRANSFER_GLSL
 
 #include "tile/products.glsl"
-
-uint transfer_row(uint layer) {
-    return stack_row(layer) + chunk_row();
-}
 
 uint transfer_chunk(uint f) {
     return head_fragment(f) * FRAGMENT_CHUNKS + chunk_index();
@@ -23,40 +19,45 @@ Chunk with_sign(Chunk operands, float sign) {
     return Chunk((operands.low ^ flip) & keep, (operands.high ^ flip) & keep);
 }
 
-Chunk fetched_held[FRAGMENTS][STACK];
-
-// Every load is in flight before the first is waited for.
-void fetch_held(uint side, Address rows[STACK]) {
+// Loads the side's held fragments, times `sign`.
+void hold_rows(uint side, Address rows[STACK], bool is_aligned, float sign) {
+    // Every load is in flight before the first is waited for.
+    Chunk chunks[STACK][FRAGMENTS];
     UNROLLED (layer, STACK)
         UNROLLED (f, FRAGMENTS) {
+            chunks[layer][f] = ZERO_CHUNK;
             if (f < ON(side, FRAGMENTS)) {
-                fetched_held[f][layer] = load_chunk(rows[layer], transfer_chunk(f), ON(side, WIDTH),
-                                                    ON(side, HELD_TYPE), ALIGNED);
+                chunks[layer][f] = load_chunk(rows[layer], transfer_chunk(f), ON(side, WIDTH),
+                                              ON(side, HELD_TYPE), is_aligned);
             }
         }
-}
-
-// Turns what was last fetched into the side's held fragments.
-void commit_held(uint side, float scales[STACK], float sign) {
+    if (SCALED) {
+        PerLayer magnitudes;
+        UNROLLED (layer, STACK) {
+            magnitudes[layer] = 0;
+            UNROLLED (f, FRAGMENTS) {
+                Octet values = decode(chunks[layer][f], ON(side, HELD_TYPE));
+                magnitudes[layer] = max(magnitudes[layer], magnitude_of(values));
+            }
+        }
+        find_held_exponents(side, magnitudes);
+    }
     UNROLLED (layer, STACK)
         UNROLLED (f, FRAGMENTS) {
             if (f < ON(side, FRAGMENTS)) {
-                Chunk operands =
-                    as_operand(fetched_held[f][layer], ON(side, HELD_TYPE), scales[layer]);
+                Chunk operands = held_operand(side, chunks[layer][f], transfer_row(layer));
                 held[side][f][layer] = held_from_chunk(with_sign(operands, sign));
             }
         }
 }
 
-// With `padded`, the rows are aligned and whole chunks long, whatever the head size.
-void store_sums(uint side, Address rows[STACK], uint type, bool padded) {
+void store_sums(uint side, Address rows[STACK], uint type, bool is_aligned) {
     UNROLLED (layer, STACK)
         UNROLLED (f, FRAGMENTS) {
             if (f < ON(side, FRAGMENTS)) {
                 Octet values = chunk_from_sum(sums[side][f][layer]);
                 Address row = owns_chunk() ? rows[layer] : NOWHERE;
-                store_chunk(row, transfer_chunk(f), ON(side, WIDTH), type, ALIGNED || padded,
-                            values);
+                store_chunk(row, transfer_chunk(f), ON(side, WIDTH), type, is_aligned, values);
             }
         }
 }

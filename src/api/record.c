@@ -84,11 +84,6 @@ static void record_parameters(const vka_plan *plan, const vka_call *call,
                                              address, &parameters);
     device->CmdUpdateBuffer(desc->command_buffer, desc->workspace, desc->workspace_offset, size,
                             &parameters);
-    if (workspace->magnitudes_size != 0) {
-        device->CmdFillBuffer(desc->command_buffer, desc->workspace,
-                              desc->workspace_offset + workspace->magnitudes,
-                              workspace->magnitudes_size, 0);
-    }
     vka__record_barrier(device, desc->command_buffer, VK_PIPELINE_STAGE_TRANSFER_BIT, false);
 }
 

@@ -1,4 +1,6 @@
 /* The version, and what the public enumerations stand for. */
+#include "abi/formats.h"
+
 #include <vkattn/attention.h>
 
 #define TEXT_OF(token) #token
@@ -34,11 +36,5 @@ const char *vka_path_name(vka_path path) {
 }
 
 size_t vka_type_size(vka_type type) {
-    switch (type) {
-    case VKA_TYPE_F16:
-    case VKA_TYPE_BF16: return 2;
-    case VKA_TYPE_F32: return 4;
-    case VKA_TYPE_DEFAULT: break;
-    }
-    return 0;
+    return vka__format_of(type).block_bytes;
 }

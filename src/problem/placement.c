@@ -3,11 +3,10 @@
 #include "problem/overlap.h"
 #include "problem/rules.h"
 
+#include "abi/parameters.h"
 #include "base/arithmetic.h"
 
 #include <string.h>
-
-enum { MAX_ALIGNED_TOKEN_STRIDE = (16 << 20) - 1 };
 
 static const char *const stride_names[] = {"batch_stride", "head_stride", "token_stride"};
 
@@ -181,7 +180,7 @@ static vka_status check_operand_aligned(const vka__operand *operand, vka_error *
     for (int axis = 0; axis < VKA_AXIS_COLUMN; axis++) {
         const int64_t bytes = operand->strides[axis] * operand->element_size;
         if (bytes % VKA_ALIGNED_BYTES != 0 ||
-            (axis == VKA_AXIS_TOKEN && bytes > MAX_ALIGNED_TOKEN_STRIDE)) {
+            (axis == VKA_AXIS_TOKEN && bytes > VKA_ABI_MAX_ALIGNED_STRIDE)) {
             return vka__invalid(error, "promise-aligned",
                                 "call.%s.%s is %" PRId64 " (%" PRId64
                                 " bytes); VKA_PROMISE_ALIGNED needs a multiple of %d bytes, and a "

@@ -32,7 +32,6 @@
     X(BindBufferMemory)                                                                            \
     X(CmdBindPipeline)                                                                             \
     X(CmdDispatch)                                                                                 \
-    X(CmdFillBuffer)                                                                               \
     X(CmdPipelineBarrier)                                                                          \
     X(CmdPushConstants)                                                                            \
     X(CmdUpdateBuffer)                                                                             \

@@ -123,8 +123,8 @@ CONFORMANCE_TEST(full, Bf16Range, OneOutlier) {
     });
 }
 
-// Forward takes its scales from a sample, which cannot hold all of these places.
-CONFORMANCE_TEST(full, Bf16Range, OutliersThatASampleMisses) {
+// Each is in a late step, and in one chunk of its row.
+CONFORMANCE_TEST(full, Bf16Range, OutliersInOnePlace) {
     const auto check = [&](const char *note, const std::function<void(Inputs &, int64_t)> &edit) {
         for (const int64_t q_len : {2, 83})
             for (const int64_t column : {3, 12})

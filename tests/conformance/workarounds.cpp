@@ -102,7 +102,7 @@ CONFORMANCE_TEST(core, Workarounds, ScoreGradientsThatOverflowF16) {
                    .normal = false});
 }
 
-// With denormals, dS has one scale for each head. Equal rows of dO and V take it past fp16's range.
+// With denormals the first run is not careful. Equal rows of dO and V take dS past fp16's range.
 CONFORMANCE_TEST(core, Workarounds, Bf16GradientsWithoutRanging) {
     const Profile profile(harness.session(), 32, "2 1 1 8 0 1 1 0");
     const std::function<void(Inputs &)> edits[] = {

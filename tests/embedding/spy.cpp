@@ -171,7 +171,6 @@ PFN_vkVoidFunction wrap(std::string_view name, PFN_vkVoidFunction found) {
         HOOK(CmdCopyBuffer),
         HOOK(CmdDispatch),
         HOOK(CmdEndDebugUtilsLabelEXT),
-        HOOK(CmdFillBuffer),
         HOOK(CmdPipelineBarrier),
         HOOK(CmdPushConstants),
         HOOK(CmdResetQueryPool),

@@ -15,16 +15,17 @@ testing::AssertionResult fits(const vka__recipe &recipe, const vka__abilities &l
     for (int job = 0; job < VKA_TILED_JOB_COUNT; job++) {
         const vka__program &program = *vka__recipe_job(&recipe, job);
         const vka__constants &c = program.constants;
-        const uint32_t columns = c.slices * c.fragment;
+        const uint32_t columns = c.teams_across * c.fragment;
         const std::pair<bool, const char *> rules[] = {
             {shared_bytes(program) <= limits.shared_memory_size, "shared memory"},
             {c.threads >= 1 && c.threads <= limits.max_threads, "threads"},
-            {program.required_subgroup_size == 0 || c.groups * c.slices <= limits.max_subgroups,
+            {program.required_subgroup_size == 0 ||
+                 c.teams_down * c.teams_across <= limits.max_subgroups,
              "subgroups"},
             {c.strip != 0 && c.strip % c.fragment == 0 && c.step % c.strip == 0, "whole strips"},
             {c.strip == c.step || c.pieces == 1, "strips with pieces"},
             {c.prefetch == 0 || program.shader == VKA_SHADER_FORWARD ||
-                 (program.shader == VKA_SHADER_BACKWARD && c.prefetch == 1 && c.pieces == 1),
+                 (vka__has_strips(&program) && c.prefetch == 1 && c.pieces == 1),
              "kernels that fetch ahead"},
             {c.fragments_qk * columns >= c.width_qk && c.fragments_v * columns >= c.width_v,
              "the head's columns"},
@@ -35,9 +36,9 @@ testing::AssertionResult fits(const vka__recipe &recipe, const vka__abilities &l
             if (holds) continue;
             return testing::AssertionFailure()
                    << "job " << job << " with heads of " << c.width_qk << " and " << c.width_v
-                   << " breaks the rule on " << rule << ": " << c.groups << " groups, stack "
-                   << c.stack << ", " << c.slices << " slices, step " << c.step << ", " << c.pieces
-                   << " pieces, " << shared_bytes(program) << " bytes";
+                   << " breaks the rule on " << rule << ": " << c.teams_down << " groups, stack "
+                   << c.stack << ", " << c.teams_across << " slices, step " << c.step << ", "
+                   << c.pieces << " pieces, " << shared_bytes(program) << " bytes";
         }
     }
     return testing::AssertionSuccess();

@@ -8,7 +8,7 @@ namespace {
 struct Known {
     uint32_t lanes;
     bool held_as_columns;
-    uint32_t elements, slots, sharers;
+    uint32_t elements, own_rows, sharers;
 };
 
 constexpr Known known[] = {{LANES_RDNA3_WAVE32, true, 8, 1, 2}, {LANES_RDNA3_WAVE64, true, 4, 1, 4},
@@ -29,7 +29,7 @@ TEST(Layout, EachPublishedOneIsRecognised) {
         EXPECT_EQ(layout.held_as_columns, expected.held_as_columns);
         EXPECT_EQ(layout.streams_runs, expected.held_as_columns);
         EXPECT_EQ(layout.elements, expected.elements);
-        EXPECT_EQ(layout.slots, expected.slots);
+        EXPECT_EQ(layout.own_rows, expected.own_rows);
         EXPECT_EQ(layout.sharers, expected.sharers);
     }
 }

@@ -54,7 +54,7 @@ static void print_job(const vka_context *context, const request *r, const vka__r
     printf("\fkernel: %s\ndtype: %s\nhead_dim: %s\nvariant: %s\npath: %s\narchitecture: %s\n",
            job_name(job), r->type, r->head_size, r->variant, vka_path_name((vka_path)row->path),
            vka__architecture_name(context->target.architecture));
-    printf("tiles: %u %u %u %u %u %u %u %u\n", c->groups, c->stack, c->slices, c->step,
+    printf("tiles: %u %u %u %u %u %u %u %u\n", c->teams_down, c->stack, c->teams_across, c->step,
            c->strip == c->step ? 0 : c->strip, c->pieces, c->prefetch, row->tiles.apart);
     printf("rows: %u\nstrips: %u\n", vka__tile_rows(&pipeline->program), c->step / c->strip);
     print_executable(context, pipeline->handle);

@@ -40,8 +40,8 @@
 #define subgroup_any(condition) subgroupAny(condition)
 #define subgroup_shuffle_xor(word, mask) subgroupShuffleXor(word, mask)
 
-// Lavapipe takes any control barrier for the whole workgroup's, which teams that vote differently
-// would not all reach. Its lanes run in lockstep, so ordering the memory is enough there.
+// Where lanes run in lockstep, ordering the memory is enough. Lavapipe needs that: it takes any
+// control barrier for the whole workgroup's, which teams that vote differently would not all reach.
 void subgroup_barrier() {
     if (LOCKSTEP) {
         memoryBarrier(gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);

@@ -11,8 +11,8 @@ uint lane_part(uint table) {
     return sum;
 }
 
-#define element_slot(e) ENTRY(ELEMENT_SLOTS, e)
-#define slot_row_offset(slot) ENTRY(SLOT_ROWS, slot)
+#define element_row(e) ENTRY(ELEMENT_ROWS, e)
+#define own_row_offset(r) ENTRY(OWN_ROW_OFFSETS, r)
 #define element_column_offset(e) ENTRY(ELEMENT_COLUMNS, e)
 #define first_lane_row() lane_origin.x
 #define first_lane_column() lane_origin.y

@@ -2,8 +2,8 @@
 // matrices may have any layout.
 #include "tile/matrix/fragment.glsl"
 
-#define element_slot(e) 0
-#define slot_row_offset(slot) 0
+#define element_row(e) 0
+#define own_row_offset(r) 0
 #define element_column_offset(e) (e)
 #define first_lane_row() chunk_row()
 #define first_lane_column() (chunk_index() * CHUNK)

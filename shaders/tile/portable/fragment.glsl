@@ -42,8 +42,8 @@ float add_dot(const vec4 a, const vec4 b, const float sum) {
 #define held_from_chunk(chunk) decode(chunk, F32)
 #define chunk_from_sum(sum) (sum)
 
-#define element_slot(e) 0
-#define slot_row_offset(slot) 0
+#define element_row(e) 0
+#define own_row_offset(r) 0
 #define element_column_offset(e) (e)
 #define first_lane_row() 0u
 #define first_lane_column() 0u

@@ -11,7 +11,7 @@ _Static_assert(VKA_ABI_F16 == VKA_TYPE_F16 && VKA_ABI_BF16 == VKA_TYPE_BF16 &&
 _Static_assert(VKA_ABI_MAX_PARTS == VKA_MAX_MERGE_PARTS, "the shaders take every part");
 _Static_assert(sizeof(vka__launch) <= 128, "every device has 128 bytes of push constants");
 
-enum { FP16_WEIGHT_SHIFT = 14, LARGE_LSE = 128 };
+enum { LARGE_LSE = 128 };
 
 static uint32_t flags_of(const vka_problem *problem) {
     static const struct {
@@ -53,14 +53,15 @@ vka__launch vka__launch_of(const vka__recipe *recipe, const vka_call *resolved) 
 
 /* A type of 0 means bytes. */
 static vka__view view_of(const vka_tensor *tensor, uint32_t type, int64_t width) {
-    const uint64_t size = type == 0 ? 1 : type == VKA_TYPE_F32 ? 4 : 2;
+    const uint64_t size = type == 0 ? 1 : vka__format_of(type).block_bytes;
     vka__view view = {.address = tensor->address,
                       .batch_stride = (uint64_t)tensor->batch_stride * size,
                       .head_stride = (uint64_t)tensor->head_stride * size,
                       .token_stride = (uint64_t)tensor->token_stride * size,
                       .type = type};
     const uint64_t all = view.address | view.batch_stride | view.head_stride | view.token_stride;
-    view.aligned = all % 16 == 0 && width % VKA_CHUNK == 0;
+    view.aligned =
+        all % 16 == 0 && width % VKA_CHUNK == 0 && view.token_stride <= VKA_ABI_MAX_ALIGNED_STRIDE;
     return view;
 }
 
@@ -128,20 +129,12 @@ static void fill_gradients(const vka__recipe *recipe, const vka_call *call, vka_
     p->d_v = view_of(&call->d_v, problem->d_v_type, problem->v_head_size);
     p->d_bias = view_of(&call->d_bias, problem->d_bias_type, 1);
     p->d_sinks = call->d_sinks.address;
-
-    /* Weights never pass 1 in backward, so a fixed shift keeps them clear of fp16's denormals. */
-    const vka__program *program = vka__recipe_job(recipe, VKA_KERNEL_BACKWARD_Q);
-    const bool is_fp16 = program->back_end != VKA_BACK_END_PORTABLE && !program->is_bf16;
-    const int shift = is_fp16 && !program->constants.ranged ? FP16_WEIGHT_SHIFT : 0;
-    p->weight_shift = (float)shift;
-    p->weight_unit = 1.0F / (float)(1 << shift);
-    p->large_lse = program->constants.exact ? 0 : LARGE_LSE;
+    p->large_lse = vka__recipe_job(recipe, VKA_KERNEL_BACKWARD_Q)->constants.exact ? 0 : LARGE_LSE;
 }
 
 static void fill_workspace(const vka_problem *problem, const vka__workspace *workspace,
                            uint64_t address, vka__parameters *p) {
     const uint64_t heads = (uint64_t)problem->q_heads;
-    p->magnitudes = address + workspace->magnitudes;
     p->statistics =
         dense_view(p->queries.tokens, address + workspace->statistics, heads, 16, VKA_TYPE_F32);
     if (workspace->rotated_q != 0) {

@@ -87,16 +87,6 @@ static void add_append(builder *b, uint32_t subject, int64_t heads, int64_t toke
         ->subject = subject;
 }
 
-/* Of K and V, or of Q and dO. */
-static void add_magnitudes(builder *b, uint32_t subject, int64_t heads, int64_t tokens) {
-    const int64_t width = wider_head(b);
-    const int64_t columns = row_threads(width);
-    const int64_t rows = VKA_SMALL_THREADS / columns * VKA_MAGNITUDE_LOADS;
-    const grid size = {b->call->batch, heads, vka__ceil_div(tokens, rows), 2};
-    set_tile(add_stage(b, VKA_SHADER_MAGNITUDE, PHASE_PREPARE, size, traffic(rows, width)), subject,
-             rows, columns);
-}
-
 static void point_at_summary(const builder *b, int job, vka__launch *launch) {
     if (!vka__recipe_job(b->recipe, job)->constants.masked) return;
     const vka__summary_shape shape = vka__summary_shape_of(b->recipe, &b->extents, job);
@@ -151,13 +141,13 @@ static void add_combine(builder *b, int64_t parts, uint32_t first_row) {
     launch->first_row = first_row;
 }
 
-static void add_sum_of_parts(builder *b, uint32_t parts) {
+static void add_sum_of_splits(builder *b, uint32_t parts) {
     const int64_t width = wider_head(b);
     const int64_t columns = row_threads(width), rows = VKA_SMALL_THREADS / columns;
     grid size = over_keys(b, rows);
     size.splits = 2;
-    vka__launch *launch =
-        add_stage(b, VKA_SHADER_ADD_PARTS, PHASE_COMBINE, size, traffic(rows * (parts + 1), width));
+    vka__launch *launch = add_stage(b, VKA_SHADER_ADD_SPLITS, PHASE_COMBINE, size,
+                                    traffic(rows * (parts + 1), width));
     set_tile(launch, VKA_SUBJECT_K, rows, columns);
     launch->part_count = parts;
 }
@@ -181,8 +171,8 @@ static int64_t streamed_tokens(const builder *b, const vka__program *program) {
 
 static double tile_cost(const vka__program *program, int64_t streamed) {
     const vka__constants *c = &program->constants;
-    const int64_t qk = (int64_t)c->fragments_qk * c->slices * c->fragment;
-    const int64_t v = (int64_t)c->fragments_v * c->slices * c->fragment;
+    const int64_t qk = (int64_t)c->fragments_qk * c->teams_across * c->fragment;
+    const int64_t v = (int64_t)c->fragments_v * c->teams_across * c->fragment;
     const int64_t products = qk * (1 + c->sums_qk) + v * (c->dots_v + c->sums_v);
     const int64_t rows = vka__tile_rows(program), tokens = vka__round_up(streamed, c->step);
     /* Tiles share their streamed rows through the cache, so a short tile costs as a taller one. */
@@ -270,10 +260,6 @@ static void add_backward(builder *b) {
     schedule->workspace =
         vka__workspace_backward(b->recipe, &b->extents, schedule->splits.part_rows);
     add_statistics(b);
-    if (schedule->workspace.magnitudes != 0) {
-        add_magnitudes(b, VKA_SUBJECT_Q, b->recipe->problem.q_heads, call->q_len);
-        add_magnitudes(b, VKA_SUBJECT_K, b->recipe->problem.kv_heads, call->k_len);
-    }
 
     /* These do not wait for one another. dK's longer workgroups start first, and dQ's fill in. */
     if (call->d_k.address != 0) {
@@ -281,7 +267,7 @@ static void add_backward(builder *b) {
         if (vka__recipe_needs(b->recipe, VKA_JOB_BACKWARD_V))
             add_gradient(b, VKA_JOB_BACKWARD_V, call->k_len, splits);
         add_clear(b, VKA_SUBJECT_K);
-        if (splits > 1) add_sum_of_parts(b, splits);
+        if (splits > 1) add_sum_of_splits(b, splits);
     }
     if (call->d_q.address != 0) {
         add_gradient(b, VKA_KERNEL_BACKWARD_Q, call->q_len * b->recipe->group, 1);

@@ -30,14 +30,9 @@ vka__summary_shape vka__summary_shape_of(const vka__recipe *recipe, const vka__e
         .words = vka__ceil_div(streamed, (int64_t)program->constants.step * VKA_STEPS_PER_WORD)};
 }
 
-static void take_for_job(const vka__recipe *recipe, const vka__extents *extents, int job,
+static void take_summary(const vka__recipe *recipe, const vka__extents *extents, int job,
                          vka__workspace *workspace) {
     const vka__program *program = vka__recipe_job(recipe, job);
-    if (vka__needs_magnitudes(program) && workspace->magnitudes == 0) {
-        workspace->magnitudes_size = (uint64_t)(extents->batch * recipe->problem.q_heads) * 2 *
-                                     VKA_SUBJECTS * sizeof(uint32_t);
-        workspace->magnitudes = take(workspace, workspace->magnitudes_size);
-    }
     if (program->constants.masked) {
         const vka__summary_shape shape = vka__summary_shape_of(recipe, extents, job);
         workspace->summaries[job] = take(
@@ -50,7 +45,7 @@ vka__workspace vka__workspace_forward(const vka__recipe *recipe, const vka__exte
                                       vka__kernel kernel, uint64_t part_rows) {
     const vka_problem *problem = &recipe->problem;
     vka__workspace workspace = {.size = sizeof(vka__parameters)};
-    take_for_job(recipe, extents, kernel, &workspace);
+    take_summary(recipe, extents, kernel, &workspace);
     if (problem->rotary_size != 0) {
         const uint64_t row_size = vka__padded_row_size(problem->head_size, problem->q_type);
         workspace.rotated_q =
@@ -69,7 +64,7 @@ vka__workspace vka__workspace_backward(const vka__recipe *recipe, const vka__ext
     const vka_problem *problem = &recipe->problem;
     vka__workspace workspace = {.size = sizeof(vka__parameters)};
     for (int job = VKA_KERNEL_BACKWARD_Q; job <= VKA_JOB_BACKWARD_V; job++) {
-        if (vka__recipe_needs(recipe, job)) take_for_job(recipe, extents, job, &workspace);
+        if (vka__recipe_needs(recipe, job)) take_summary(recipe, extents, job, &workspace);
     }
     workspace.statistics =
         take(&workspace, vka__saturating_mul(vka__query_rows(recipe, extents), 16));

@@ -10,7 +10,6 @@ typedef struct vka__summary_shape {
 
 /* Offsets in bytes; 0 for what the call does not have. */
 typedef struct vka__workspace {
-    uint64_t magnitudes, magnitudes_size;
     uint64_t rotated_q;
     uint64_t part_o, part_lse; /* An LSE is followed by its residue. */
     uint64_t part_d_k, part_d_v;

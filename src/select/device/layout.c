@@ -46,10 +46,11 @@ static bool read_tables(const reading *r, vka__layout *layout) {
     for (uint32_t e = 0; e < layout->elements; e++) {
         const place at = place_of(r, VKA_PROBE_SUM, 0, e);
         if (at.row >= r->rows || at.column >= r->columns) return false;
-        uint32_t slot = 0;
-        while (slot < layout->slots && entry(layout->slot_rows, slot) != at.row) slot++;
-        if (slot == layout->slots) layout->slot_rows |= at.row << (ENTRY_BITS * layout->slots++);
-        layout->element_slots |= slot << (ENTRY_BITS * e);
+        uint32_t own = 0;
+        while (own < layout->own_rows && entry(layout->own_row_offsets, own) != at.row) own++;
+        if (own == layout->own_rows)
+            layout->own_row_offsets |= at.row << (ENTRY_BITS * layout->own_rows++);
+        layout->element_rows |= own << (ENTRY_BITS * e);
         layout->element_columns |= at.column << (ENTRY_BITS * e);
     }
     return true;
@@ -61,7 +62,7 @@ static bool tables_hold(const reading *r, const vka__layout *layout) {
     for (uint32_t lane = 0; lane < r->report->lanes; lane++) {
         for (uint32_t e = 0; e < layout->elements; e++) {
             const uint32_t row = lane_part(layout->lane_bit_rows, lane) +
-                                 entry(layout->slot_rows, entry(layout->element_slots, e));
+                                 entry(layout->own_row_offsets, entry(layout->element_rows, e));
             const uint32_t column =
                 lane_part(layout->lane_bit_columns, lane) + entry(layout->element_columns, e);
             if (row >= r->rows || column >= r->columns || seen[row] >> column & 1) return false;
@@ -129,7 +130,7 @@ bool vka__layout_recognise(const vka__probe_report *report, uint32_t rows, uint3
     const bool by_rows = recognise(&(reading){report, rows, columns, false}, layout);
     const bool by_columns =
         rows == columns && recognise(&(reading){report, rows, columns, true}, &as_columns);
-    /* Each slot costs a lane a maximum, a sum and their shuffles. */
-    if (by_columns && (!by_rows || as_columns.slots < layout->slots)) *layout = as_columns;
+    /* Each row of its own costs a lane a maximum, a sum and their shuffles. */
+    if (by_columns && (!by_rows || as_columns.own_rows < layout->own_rows)) *layout = as_columns;
     return by_rows || by_columns;
 }

@@ -6,19 +6,19 @@
 
 #include <stdbool.h>
 
-/* A sum's element e in lane l lies in held row lane_bit_rows(l) + slot_rows[element_slots[e]] and
- * in column lane_bit_columns(l) + element_columns[e]. Tables have an entry in each 4 bits; those of
- * lanes have one for each bit of l, and add up the entries of the bits that are set. */
+/* A sum's element e in lane l lies in held row lane_bit_rows(l) + own_row_offsets[element_rows[e]]
+ * and in column lane_bit_columns(l) + element_columns[e]. Tables have an entry in each 4 bits;
+ * those of lanes have one for each bit of l, and add up the entries of the bits that are set. */
 typedef struct vka__layout {
     bool held_as_columns; /* The kernels compute transposes: a held row is a matrix's column. */
     bool streams_runs;    /* And a lane's streamed elements are adjacent ones of its own row. */
     uint32_t elements;    /* Of a sum, in each lane. */
-    uint32_t slots;       /* Different held rows in each lane. */
+    uint32_t own_rows;    /* Different held rows in each lane. */
     uint32_t sharers;     /* Lanes that exchange their elements to make an operand; 1: none. */
     uint32_t lane_bit_rows;
     uint32_t lane_bit_columns;
-    uint32_t slot_rows;
-    uint32_t element_slots;
+    uint32_t own_row_offsets;
+    uint32_t element_rows;
     uint32_t element_columns;
 } vka__layout;
 

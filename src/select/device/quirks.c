@@ -11,11 +11,15 @@ const vka__style vka__plain_style = {.unrolls = true};
 static const vka__quirks quirks[VKA_COMPILER_COUNT] = {
     [VKA_COMPILER_UNKNOWN]  = {0},
     [VKA_COMPILER_RADV]     = {.is_tested = true,
-                               .style = {.swizzles = true, .transposes = true},
+                               .style = {.swizzles = true, .transposes = true,
+                                         .subgroup_barriers = true},
+                               .lockstep = true,
                                .shared_memory_limit = AMD_SHARED_MEMORY},
     /* RADV's style may suit the GPU, but nobody has seen what this compiler makes of it. */
     [VKA_COMPILER_AMD]      = {.first_form = VKA_FORM_PLAIN,
-                               .style = {.unrolls = true, .swizzles = true, .transposes = true},
+                               .style = {.unrolls = true, .swizzles = true, .transposes = true,
+                                         .subgroup_barriers = true},
+                               .lockstep = true,
                                .shared_memory_limit = AMD_SHARED_MEMORY},
     [VKA_COMPILER_NVIDIA]   = {.is_tested = true,
                                .style = {.unrolls = true, .joins_copy = true, .delays_loads = true}},

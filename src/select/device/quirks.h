@@ -28,11 +28,12 @@ typedef enum vka__form {
 
 /* Ways to write the same kernel. Each is right on every compiler, and faster on some. */
 typedef struct vka__style {
-    bool unrolls;      /* The library unrolls loops, where a hint might be ignored. */
-    bool swizzles;     /* Kernels load operands by hand, from swizzled rows. */
-    bool transposes;   /* Rows that are summed are staged transposed. */
-    bool joins_copy;   /* The compiler copies accumulators where two branches meet. */
-    bool delays_loads; /* It moves a load that stands beside a product down to its use. */
+    bool unrolls;           /* The library unrolls loops, where a hint might be ignored. */
+    bool swizzles;          /* Kernels load operands by hand, from swizzled rows. */
+    bool transposes;        /* Rows that are summed are staged transposed. */
+    bool subgroup_barriers; /* They are used even where a subgroup's lanes never part. */
+    bool joins_copy;        /* The compiler copies accumulators where two branches meet. */
+    bool delays_loads;      /* It moves a load that stands beside a product down to its use. */
 } vka__style;
 
 extern const vka__style vka__plain_style;
@@ -43,7 +44,7 @@ typedef struct vka__quirks {
     vka__style style;
     uint32_t shared_memory_limit; /* In bytes. 0: the device's. */
     uint32_t matrix_lanes;        /* The only subgroup size at which matrices work. 0: any. */
-    bool lockstep;                /* It has no barrier for one subgroup, whose lanes never part. */
+    bool lockstep;                /* A subgroup's lanes never part, so it needs no barrier. */
 } vka__quirks;
 
 const vka__quirks *vka__quirks_of(vka__compiler compiler);

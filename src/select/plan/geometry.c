@@ -30,9 +30,9 @@ typedef struct side_layout {
 static side_layout lay_out_side(const vka__program *program, uint32_t width, bool dots, bool sums) {
     const vka__constants *c = &program->constants;
     const uint32_t chunk_quads = program->back_end == VKA_BACK_END_PORTABLE ? 2 : 1;
-    side_layout side = {.fragments = ceil_div(width, c->fragment * c->slices)};
+    side_layout side = {.fragments = ceil_div(width, c->fragment * c->teams_across)};
     side.piece_fragments = ceil_div(side.fragments, c->pieces);
-    const uint32_t columns = side.piece_fragments * c->slices * c->fragment;
+    const uint32_t columns = side.piece_fragments * c->teams_across * c->fragment;
     const bool transposes = c->transposed && sums;
     side.pitch = conflict_free(columns / VKA_CHUNK * chunk_quads);
     side.transposed_at = dots || !transposes ? c->step * side.pitch : 0;
@@ -64,28 +64,32 @@ static uint32_t lay_out_staging(vka__program *program) {
 /* Returns the size of the staging buffers, which is part of constants.pool_size. */
 static uint32_t lay_out(const vka__tiles *tiles, vka__program *program) {
     vka__constants *c = &program->constants;
-    c->groups = tiles->groups;
+    c->teams_down = tiles->groups;
     c->stack = tiles->stack;
-    c->slices = tiles->slices;
+    c->teams_across = tiles->slices;
     c->step = tiles->step;
     c->strip = tiles->strip ? tiles->strip : tiles->step;
     c->pieces = tiles->pieces;
     c->prefetch = tiles->prefetch;
-    c->threads = c->groups * c->slices * c->team_size;
+    c->threads = c->teams_down * c->teams_across * c->team_size;
 
     const uint32_t staging = lay_out_staging(program);
     c->statistics_at = staging;
     c->exchange_at = c->statistics_at + (c->holds_keys ? c->step : 0);
     const uint32_t lane_quads = c->stack * (c->strip / c->fragment) * c->elements / 4;
-    const uint32_t exchanged = c->slices > 1 ? lane_quads * (c->dots_v ? 2 : 1) : 0;
+    const uint32_t exchanged = c->teams_across > 1 ? lane_quads * (c->dots_v ? 2 : 1) : 0;
     c->pool_size = c->exchange_at + exchanged * c->threads;
     if (program->back_end == VKA_BACK_END_PORTABLE) return staging;
 
     /* The `matrix` path needs its scratch only before and after the steps. */
     c->scratch_pitch = conflict_free(c->fragment / 4);
     c->scratch_at = program->back_end == VKA_BACK_END_SHARED ? c->pool_size : 0;
-    const uint32_t scratch = c->groups * c->slices * c->fragment_rows * c->scratch_pitch;
+    const uint32_t scratch = c->teams_down * c->teams_across * c->fragment_rows * c->scratch_pitch;
     c->pool_size = larger(c->pool_size, c->scratch_at + scratch);
+
+    /* A word for each held and each streamed row, on both sides. */
+    c->exponents_at = c->pool_size;
+    if (c->scaled) c->pool_size += ceil_div(2 * (vka__tile_rows(program) + c->step), 4);
     return staging;
 }
 
@@ -109,7 +113,7 @@ static void make_consistent(const vka__abilities *limits, const vka__program *pr
         within(ceil_div(tiles->step, c->fragment) * c->fragment, c->fragment, VKA_MAX_STEP);
 
     const bool is_forward = program->shader == VKA_SHADER_FORWARD;
-    const bool has_strips = program->shader == VKA_SHADER_BACKWARD && tiles->pieces == 1;
+    const bool has_strips = vka__has_strips(program) && tiles->pieces == 1;
     if (!has_strips || tiles->strip % c->fragment != 0 || tiles->strip >= tiles->step ||
         (tiles->strip != 0 && tiles->step % tiles->strip != 0)) {
         tiles->strip = 0;

@@ -13,7 +13,7 @@ void vka__geometry_fit(const vka__abilities *limits, vka__tiles *tiles, vka__pro
 /* The rows that one workgroup holds. */
 static inline uint32_t vka__tile_rows(const vka__program *program) {
     const vka__constants *c = &program->constants;
-    return c->groups * c->stack * c->fragment_rows;
+    return c->teams_down * c->stack * c->fragment_rows;
 }
 
 #endif

@@ -35,9 +35,9 @@ typedef struct vka__program {
     vka__constants constants;        /* Zero for a small shader. */
 } vka__program;
 
-/* Forward finds its scales as it goes. */
-static inline bool vka__needs_magnitudes(const vka__program *program) {
-    return program->constants.scaled && program->shader != VKA_SHADER_FORWARD;
+/* Whether it can score a step in several strips. */
+static inline bool vka__has_strips(const vka__program *program) {
+    return program->shader == VKA_SHADER_BACKWARD_Q || program->shader == VKA_SHADER_BACKWARD_KV;
 }
 
 #endif

@@ -26,11 +26,10 @@ static const vka__matrices *choose_operands(const vka__target *target, const vka
         program->is_bf16 = true;
         return &target->bf16;
     }
-    const bool scaled =
+    c->scaled =
         !inputs_are(problem, VKA_TYPE_F16) || (is_backward && problem->d_o_type != VKA_TYPE_F16);
-    const bool flushes = !(target->abilities.float_controls & VKA_PRESERVES_F16_DENORMALS);
-    c->scaled = scaled;
-    c->ranged = is_backward && flushes;
+    c->flushes = (is_backward || c->scaled) &&
+                 !(target->abilities.float_controls & VKA_PRESERVES_F16_DENORMALS);
     return &target->f16;
 }
 
@@ -39,7 +38,7 @@ static void set_back_end(const vka__target *target, const vka__matrices *matrice
     vka__constants *c = &program->constants;
     const vka__style *style = &target->quirks.style;
     program->is_unrolled = style->unrolls;
-    c->team_size = c->fragment_rows = c->slots = c->sharers = 1;
+    c->team_size = c->fragment_rows = c->own_rows = c->sharers = 1;
     c->fragment = c->elements = VKA_CHUNK;
     if (matrices->path == VKA_PATH_PORTABLE) return;
 
@@ -52,20 +51,19 @@ static void set_back_end(const vka__target *target, const vka__matrices *matrice
     c->conversion_rounds = matrices->rounds;
     c->joins_copy = style->joins_copy;
     c->delays_loads = style->delays_loads;
-    c->lockstep = target->quirks.lockstep;
+    c->lockstep = target->quirks.lockstep && !style->subgroup_barriers;
     c->transposed = style->transposes;
     if (matrices->path == VKA_PATH_MATRIX_SHARED) return;
 
     program->back_end = layout->held_as_columns ? VKA_BACK_END_COLUMNS : VKA_BACK_END_ROWS;
-    c->transposed |= layout->held_as_columns;
-    c->swizzled = style->swizzles && layout->streams_runs;
+    c->swizzled = style->swizzles && style->transposes && layout->streams_runs;
     c->elements = layout->elements;
-    c->slots = layout->slots;
+    c->own_rows = layout->own_rows;
     c->sharers = layout->sharers;
     c->lane_bit_rows = layout->lane_bit_rows;
     c->lane_bit_columns = layout->lane_bit_columns;
-    c->slot_rows = layout->slot_rows;
-    c->element_slots = layout->element_slots;
+    c->own_row_offsets = layout->own_row_offsets;
+    c->element_rows = layout->element_rows;
     c->element_columns = layout->element_columns;
 }
 
@@ -98,10 +96,10 @@ static void set_variants(const vka_problem *problem, vka__constants *c) {
 static void set_role(const vka_problem *problem, int job, bool apart, vka__program *program) {
     vka__constants *c = &program->constants;
     const bool is_forward = job <= VKA_KERNEL_FORWARD, is_bias = job == VKA_JOB_BIAS_GRADIENT;
-    program->shader = is_forward ? VKA_SHADER_FORWARD
-                      : is_bias  ? VKA_SHADER_BIAS_GRADIENT
-                                 : VKA_SHADER_BACKWARD;
     c->holds_keys = job >= VKA_KERNEL_BACKWARD_KV;
+    program->shader = c->holds_keys ? VKA_SHADER_BACKWARD_KV : VKA_SHADER_BACKWARD_Q;
+    if (is_forward) program->shader = VKA_SHADER_FORWARD;
+    if (is_bias) program->shader = VKA_SHADER_BIAS_GRADIENT;
     c->dots_v = !is_forward && job != VKA_JOB_BACKWARD_V;
     c->sums_qk = job == VKA_KERNEL_BACKWARD_Q || job == VKA_KERNEL_BACKWARD_KV;
     c->sums_v =
@@ -116,6 +114,18 @@ static void set_role(const vka_problem *problem, int job, bool apart, vka__progr
     if (c->sums_qk) c->result_type_qk = c->holds_keys ? problem->d_k_type : problem->d_q_type;
     if (c->sums_v) c->result_type_v = is_forward ? problem->o_type : problem->d_v_type;
     if (is_bias) c->result_type_qk = problem->d_bias_type;
+}
+
+/* See shaders/tile/care.glsl. Forward can meet unusual values only in scaling them. In backward
+ * they can also make dS too large for fp16, or dP too large for fp32. */
+static uint32_t care_of(const vka_problem *problem, const vka__program *program) {
+    const vka__constants *c = &program->constants;
+    if (c->flushes || program->shader == VKA_SHADER_BIAS_GRADIENT) return VKA_CARE_ALWAYS;
+    if (program->shader == VKA_SHADER_FORWARD)
+        return c->scaled ? VKA_CARE_ON_RETRY : VKA_CARE_NEVER;
+    const bool has_room = (program->back_end == VKA_BACK_END_PORTABLE || !c->sums_qk) &&
+                          inputs_are(problem, VKA_TYPE_F16) && problem->d_o_type == VKA_TYPE_F16;
+    return has_room ? VKA_CARE_NEVER : VKA_CARE_ON_RETRY;
 }
 
 static void describe_job(vka__target target, vka__table profile, int job, vka__recipe *recipe) {
@@ -139,6 +149,7 @@ static void describe_job(vka__target target, vka__table profile, int job, vka__r
     row.tiles.apart = row.tiles.apart && row.kernel == VKA_KERNEL_BACKWARD_KV;
     if (job == VKA_JOB_BIAS_GRADIENT && row.tiles.strip != 0) row.tiles.step = row.tiles.strip;
     set_role(problem, job, row.tiles.apart, program);
+    program->constants.care = care_of(problem, program);
     vka__geometry_fit(&target.abilities, &row.tiles, program);
     if (job < VKA_KERNEL_COUNT) recipe->rows[job] = row;
 
@@ -183,7 +194,6 @@ static void need_job(vka__recipe *recipe, int job) {
     const vka__constants *c = &vka__recipe_job(recipe, job)->constants;
     recipe->is_needed[vka__tiled_slot(job, true)] = (c->width_qk | c->width_v) % VKA_CHUNK == 0;
     recipe->is_needed[vka__tiled_slot(job, false)] = !(problem->promises & VKA_PROMISE_ALIGNED);
-    recipe->is_needed[VKA_SHADER_MAGNITUDE] |= vka__needs_magnitudes(vka__recipe_job(recipe, job));
     recipe->is_needed[VKA_SHADER_SUMMARISE] |= c->masked != 0;
 }
 
@@ -206,7 +216,7 @@ static void need_backward(vka__recipe *recipe) {
     if (recipe->rows[VKA_KERNEL_BACKWARD_KV].tiles.apart) need_job(recipe, VKA_JOB_BACKWARD_V);
     if (has(problem, VKA_FEATURE_BIAS_GRAD)) need_job(recipe, VKA_JOB_BIAS_GRADIENT);
     recipe->is_needed[VKA_SHADER_STATISTICS] = true;
-    recipe->is_needed[VKA_SHADER_ADD_PARTS] = vka__recipe_most_query_splits(recipe) > 1;
+    recipe->is_needed[VKA_SHADER_ADD_SPLITS] = vka__recipe_most_query_splits(recipe) > 1;
     recipe->is_needed[VKA_SHADER_SINK_GRADIENT] = has(problem, VKA_FEATURE_SINKS);
     recipe->is_needed[VKA_SHADER_CLEAR] |=
         has(problem, VKA_FEATURE_PACKED_K | VKA_FEATURE_K_LENGTHS);

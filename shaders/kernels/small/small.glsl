@@ -17,10 +17,10 @@ layout(local_size_x = THREADS) in;
 // The default scope of an atomic would need one more device feature.
 #define RELAXED(scope) scope, gl_StorageSemanticsNone, gl_SemanticsRelaxed
 
-shared float partial_sums[THREADS];
+shared vec3 partial_sums[THREADS];
 
 // The sum over each run of `width` invocations, a power of two, in the first of them.
-float sum_over_run(float value, uint width) {
+vec3 sum_over_run(vec3 value, uint width) {
     for (uint distance = width / 2; distance > 0; distance /= 2) {
         partial_sums[thread] = value;
         barrier();

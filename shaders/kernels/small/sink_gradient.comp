@@ -1,9 +1,9 @@
-// dSink = -sum of (the sink's weight * delta) over one head's queries, in a fixed order.
+// dSink = -sum of (the sink's weight * D) over one head's queries, in a fixed order.
 #version 460
 #include "prelude.glsl"
 
-#include "attention/denominator.glsl"
-#include "kernels/common/small.glsl"
+#include "attention/statistics.glsl"
+#include "kernels/small/small.glsl"
 
 void main() {
     uint head = this_work().head, tokens = call.queries.tokens;
@@ -11,8 +11,8 @@ void main() {
     for (uint i = thread; i < call.queries.entries * tokens; i += THREADS) {
         Address address = row_address(call.statistics, i / tokens, head, i % tokens);
         Statistics row = unpack_statistics(Quads(address).at[0]);
-        total -= exp2(weight_exponent(row, sink, 0)) * row.delta;
+        total -= exp2(exact_exponent(row, sink, 0)) * row.D;
     }
-    total = sum_over_run(total, THREADS);
+    total = sum_over_run(vec3(total), THREADS).x;
     if (thread == 0) store_float(call.d_sinks, head, total);
 }

@@ -3,7 +3,7 @@
 #version 460
 #include "prelude.glsl"
 
-#include "kernels/common/small.glsl"
+#include "kernels/small/small.glsl"
 
 void clear_row(vka__view view, Work work, uint token, uint width) {
     Address row = row_address(view, work.batch, work.head, token);

@@ -3,7 +3,7 @@
 #version 460
 #include "prelude.glsl"
 
-#include "kernels/common/small.glsl"
+#include "kernels/small/small.glsl"
 #include "memory/tokens.glsl"
 
 // (a, b) -> (a cos - b sin, b cos + a sin), for the pair that `column` is in.
@@ -15,7 +15,7 @@ float rotated(Address row, uint column, uint type, uint position) {
     float partner = load_element(row, is_first ? column + distance : column - distance, type);
 
     position = min(position, call.rotary_positions - 1);
-    uint pitch = pairs * type_size(call.rotary_type);
+    uint pitch = pairs * element_size(call.rotary_type);
     float cosine = load_element(advance(call.rotary_cos, position, pitch), pair, call.rotary_type);
     float sine = load_element(advance(call.rotary_sin, position, pitch), pair, call.rotary_type);
     return fma(load_element(row, column, type), cosine, (is_first ? -partner : partner) * sine);

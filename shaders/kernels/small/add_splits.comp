@@ -1,9 +1,9 @@
-// Adds up the shares of dK (work.split 0) or dV (1), in a fixed order. A workgroup takes tile_rows
+// Adds up the splits of dK (work.split 0) or dV (1), in a fixed order. A workgroup takes tile_rows
 // keys, with tile_columns invocations on each.
 #version 460
 #include "prelude.glsl"
 
-#include "kernels/common/small.glsl"
+#include "kernels/small/small.glsl"
 
 const uint IN_FLIGHT = 4; // Loads that an invocation issues together.
 

@@ -1,12 +1,6 @@
 // Conversions between fp32 and pairs of fp16 or bf16. Results always round to nearest.
-#ifndef TYPES_GLSL
-#define TYPES_GLSL
-
-const uint F16 = VKA_ABI_F16, BF16 = VKA_ABI_BF16, F32 = VKA_ABI_F32;
-
-uint type_size(uint type) {
-    return type == F32 ? 4 : 2;
-}
+#ifndef CONVERSIONS_GLSL
+#define CONVERSIONS_GLSL
 
 vec2 widen_pair(uint bits, uint type) {
     if (type == F16) return unpackHalf2x16(bits);
@@ -68,23 +62,6 @@ uvec4 narrow_pairs(vec4 evens, vec4 odds, uint type) {
 #endif
     if (type == BF16) return round_to_bf16(evens) >> 16 | round_to_bf16(odds) & 0xffff0000u;
     return narrow(evens, F16) | narrow(odds, F16) << 16;
-}
-
-// Folds fp16 pairs into a witness, which stays finite unless one of them is not: its terms are too
-// small to add up to an overflow. That is one instruction a pair on any GPU.
-uint witness_pairs(uint witness, uvec4 pairs) {
-#if defined(MATRIX_TYPE) && MATRIX_TYPE == VKA_ABI_F16
-    const OperandPair least = OperandPair(1.0 / (1 << 14));
-    UNROLLED (i, 4) {
-        precise OperandPair total = fma(pair_of_bits(pairs[i]), least, pair_of_bits(witness));
-        witness = bits_of_pair(total);
-    }
-#endif
-    return witness;
-}
-
-bool is_finite_pair(uint pair) {
-    return ((pair & 0x7c007c00u) + 0x04000400u & 0x80008000u) == 0;
 }
 
 // NVIDIA and RADV convert to bf16 by cutting bits off, and rounding by hand would cost more than a

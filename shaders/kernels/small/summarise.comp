@@ -3,8 +3,8 @@
 #version 460
 #include "prelude.glsl"
 
-#include "kernels/common/small.glsl"
-#include "kernels/common/summary.glsl"
+#include "block/summary.glsl"
+#include "kernels/small/small.glsl"
 
 shared uint word;
 

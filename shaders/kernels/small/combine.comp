@@ -5,7 +5,7 @@
 #include "prelude.glsl"
 
 #include "attention/denominator.glsl"
-#include "kernels/common/small.glsl"
+#include "kernels/small/small.glsl"
 
 shared Denominator totals[THREADS];
 shared Octet numerators[THREADS];

@@ -1,0 +1,54 @@
+// A strip's scores and weights, and what both passes do to them.
+#ifndef SCORES_GLSL
+#define SCORES_GLSL
+
+#include "block/walk.glsl"
+#include "tile/exchange.glsl"
+
+Scores S;              // scale Q K^T + bias, in units of score_unit()
+Scores P;              // e^S, over a constant of the query
+Scores softcap_slopes; // The derivative of S by scale Q K^T.
+
+// Turns the dots Q K^T in S into scores.
+void finish_scores(Strip strip) {
+    uint first = strip.first;
+    unscale_dots(S, strip.row);
+    if (!MODIFIED) return;
+    UNROLLED (x, LANE_SCORES) {
+        S[x] =
+            score_of(block.sequence, query_of(x, first), key_of(x, first), S[x], softcap_slopes[x]);
+    }
+}
+
+bool mask_hides_any(uint first) {
+    return MASKED && (walk.summary == NOWHERE ||
+                      (summary_from(walk.summary, first / STEP) & SOME_HIDDEN) != 0);
+}
+
+// Only strips on the border of the band or of the mask pay for checks.
+void mask_border(Strip strip) {
+    uint first = strip.first;
+    if (!covers(walk.interior, first, STRIP)) {
+        UNROLLED (x, LANE_SCORES) {
+            bool shown = band_shows(block.band, held_token_of(x), first + column_of(x));
+            S[x] = shown ? S[x] : -INFINITY;
+        }
+    }
+    if (mask_hides_any(first)) {
+        UNROLLED (x, LANE_SCORES) {
+            bool shown = mask_shows(block.sequence, query_of(x, first), key_of(x, first));
+            S[x] = shown ? S[x] : -INFINITY;
+        }
+    }
+}
+
+void mask_border(Step step) {
+    mask_border(strip_at(step, 0));
+}
+
+bool is_kept(uint x, Strip strip) {
+    if (!DROPOUT) return true;
+    return dropout_keeps(query_of(x, strip.first), key_of(x, strip.first));
+}
+
+#endif

@@ -1,0 +1,104 @@
+// The steps of forward's loop. Q is held on the QK side, and O is the sums of the V side.
+#include "block/holding_queries.glsl"
+#include "block/scores.glsl"
+#include "kernels/forward/turns.glsl"
+#include "memory/lse.glsl"
+#include "tile/ranging.glsl"
+
+#include "attention/softmax.glsl"
+
+struct Rows {
+    Softmax at[LANE_ROWS];
+    bool any_base; // Some row of the team has a softmax_base that is not 0.
+} rows;
+
+void start_rows() {
+    UNROLLED (r, LANE_ROWS) rows.at[r] = EMPTY_SOFTMAX;
+    rows.any_base = true;
+    start_sums(V);
+    barrier(); // Holding Q used shared memory.
+}
+
+void compute_scores(Step step) {
+    find_streamed_exponents(step.first, walk.reached);
+    clear_dots(QK);
+    UNROLLED (piece, PIECES) {
+        enter_turn(piece, step);
+        add_dots(QK, piece, buffer_of(piece), 0);
+    }
+    publish_dots(QK, S);
+    enter_turn(PIECES, step); // Its barrier serves the exchange too.
+    add_published_dots();
+    gather_dots(QK, S);
+    finish_scores(strip_at(step, 0));
+}
+
+// Most steps move no row's m, and the team's vote spares them the rest. Each row's result still
+// depends on that row alone. Leaves the bases subtracted from S.
+void follow_row_max() {
+    PerRow largest;
+    UNROLLED (r, LANE_ROWS) largest[r] = -LARGEST;
+    UNROLLED (x, LANE_SCORES) largest[row_of(x)] = max(largest[row_of(x)], S[x]);
+    bool has_work = rows.any_base;
+    UNROLLED (r, LANE_ROWS) has_work = is_outgrown(rows.at[r], largest[r]) ? true : has_work;
+    forget_rescale(V);
+    if (!team_any(has_work)) return;
+
+    rescales[V].is_due = true;
+    rows.any_base = false;
+    UNROLLED (r, LANE_ROWS) {
+        rescales[V].factors[r] = softmax_follow(rows.at[r], row_max(largest[r]));
+        rows.any_base = softmax_base(rows.at[r]) != 0 ? true : rows.any_base;
+    }
+    UNROLLED (x, LANE_SCORES) S[x] = exact_difference(S[x], softmax_base(rows.at[row_of(x)]));
+}
+
+// Dropout removes a weight from P, but not from l.
+void exponentiate(Step step) {
+    PerRow row_sums;
+    UNROLLED (r, LANE_ROWS) row_sums[r] = -0.0;
+    UNROLLED (x, LANE_SCORES) {
+        float weight = softmax_weight(rows.at[row_of(x)], S[x]);
+        row_sums[row_of(x)] += weight;
+        P[x] = is_kept(x, strip_at(step, 0)) ? weight : 0;
+    }
+    UNROLLED (r, LANE_ROWS) rows.at[r].l += row_sums[r];
+}
+
+void accumulate_output(Step step) {
+    set_weights(V, P, 0);
+    UNROLLED (piece, PIECES) {
+        if (PIECES > 1) {
+            if (piece > 0) enter_turn(PIECES + piece, step);
+        }
+        add_sums(V, piece, buffer_of(PIECES + piece), 0);
+    }
+}
+
+// The first split takes the sink into its denominator.
+void store_output(uint split) {
+    bool is_split = launch.splits > 1;
+    vka__result result = is_split ? call.parts[0] : call.result;
+    uint heads_on = split * launch.q_heads;
+    block.held.first -= launch.first_row / launch.group; // Splits hold only the later tokens.
+    PerRow factors;
+    int exponents[LANE_ROWS];
+    UNROLLED (r, LANE_ROWS) {
+        uint row = lane_row(r);
+        rows.at[r].l = row_sum(rows.at[r].l);
+        Denominator total = softmax_denominator(rows.at[r]);
+        float factor = NUMERATOR_UNIT;
+        if (has(VKA_FLAG_SINKS) && split == 0) {
+            factor *= join(total, Denominator(load_float(call.sinks, held_head(row)), 1)).x;
+        }
+        factors[r] = factor * reciprocal(total) * dropout_scale();
+        exponents[r] = 0;
+        if (owns_rows() && row < held_rows()) {
+            store_lse(result, block.held.entry, held_head(row) + heads_on,
+                      block.held.first + held_token(row), logarithm(total));
+        }
+    }
+    barrier();
+    finish_sums(V, factors, exponents);
+    store(V, result.o, is_split, heads_on);
+}
