@@ -27,20 +27,20 @@ class Memory {
 public:
     Memory(const Session &session, int count, uint64_t each) : each_(each) {
         for (int n = 0; n < count; ++n) buffers_.push_back(session.make_buffer(each));
-        std::ranges::sort(buffers_, {}, [](const Buffer &buffer) { return buffer->block.address; });
-        real_size_ = std::exchange(buffers_.front()->block.size, size());
+        std::ranges::sort(buffers_, {}, [](const Buffer &buffer) { return buffer->storage.address; });
+        real_size_ = std::exchange(buffers_.front()->storage.size, size());
     }
     Memory(const Memory &) = delete;
     Memory &operator=(const Memory &) = delete;
     ~Memory() {
-        buffers_.front()->block.size = real_size_;
+        buffers_.front()->storage.size = real_size_;
     }
 
     [[nodiscard]] uint64_t address() const {
-        return buffers_.front()->block.address;
+        return buffers_.front()->storage.address;
     }
     [[nodiscard]] uint64_t highest_start() const {
-        return buffers_.back()->block.address - address();
+        return buffers_.back()->storage.address - address();
     }
     [[nodiscard]] uint64_t size() const {
         return highest_start() + each_;
