@@ -2,7 +2,7 @@
 #include "require.h"
 
 #include "base/arithmetic.h"
-#include "runtime/host/elements.h"
+#include "base/elements.h"
 #include "runtime/state.h"
 #include "vk/spirv.h"
 

@@ -48,7 +48,7 @@ static double record_seconds(vka_runtime *runtime, const vka_call *call) {
     vka__task task;
     REQUIRE(vka__resolve_for_runtime, &problem, call, &task.problem, &task.call);
     REQUIRE(vka__task_plan, runtime, &task);
-    REQUIRE(vka__runtime_reserve, runtime, &runtime->workspace, task.info.workspace_size);
+    REQUIRE(vka__task_reserve, runtime, &task, NULL, 0);
     vka_record_desc desc = {.struct_size = sizeof desc,
                             .workspace = runtime->workspace.buffer,
                             .workspace_size = runtime->workspace.size};

@@ -32,7 +32,7 @@ extern "C" {
 #endif
 
 #define VKA_VERSION_MAJOR 0
-#define VKA_VERSION_MINOR 1
+#define VKA_VERSION_MINOR 2
 #define VKA_VERSION_PATCH 0
 
 /* The version of the library in use, as "major.minor.patch". */
@@ -240,7 +240,7 @@ typedef struct vka_part {
  * and then backward. An output must not overlap itself or any other tensor of the pass.
  *
  * Lengths and indices on the device are clamped, never trusted: nonsense in them gives nonsense
- * results, but no access out of bounds. */
+ * results, but no access out of bounds. vka_run_host can read them, and refuses nonsense. */
 typedef struct vka_call {
     uint32_t struct_size;
     uint32_t pass; /* vka_pass */

@@ -136,6 +136,10 @@ typedef struct vka_run_desc {
     /* Optional outputs. */
     vka_call_info *info;    /* Of the last subcall, if vka_run_host had to split the call. */
     double *device_seconds; /* Of all repeats, by GPU timestamps. Not with `no_wait`. */
+    /* vka_run_host only: clamp bad lengths, offsets and indices as vka_run does, rather than refuse
+     * them. For arrays that were copied from a device. */
+    uint32_t clamp_indices;
+    uint32_t reserved; /* 0 */
 } vka_run_desc;
 
 /* Runs a call whose tensors lie in the runtime's buffers. Plans are made and kept as needed.
@@ -145,7 +149,7 @@ VKA_API vka_status vka_run(vka_runtime *runtime, const vka_problem *problem, con
 
 /* Runs a call whose addresses are host pointers: copies in, runs, and copies out. A call too large
  * for the device's buffers is split by batch and head. Bytes between an output's elements are left
- * alone. `desc` may be NULL. */
+ * alone. A length, offset or index that is out of range is refused. `desc` may be NULL. */
 VKA_API vka_status vka_run_host(vka_runtime *runtime, const vka_problem *problem,
                                 const vka_call *call, const vka_run_desc *desc, vka_error *error);
 

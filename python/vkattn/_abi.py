@@ -177,6 +177,7 @@ class RunDesc(ctypes.Structure):
         (c_void_p, "user"),
         (POINTER(CallInfo), "info"),
         (POINTER(c_double), "device_seconds"),
+        (c_uint32, "clamp_indices reserved"),
     )
 
 

@@ -122,7 +122,7 @@ class Runtime:
         timeline: tuple[int, int] | None = None,
     ) -> None:
         """Runs a call. Given the semaphore's values to wait for and to signal, it does not wait."""
-        desc = _abi.RunDesc(ctypes.sizeof(_abi.RunDesc))
+        desc = _abi.RunDesc(ctypes.sizeof(_abi.RunDesc), clamp_indices=True)
         listeners = _trace.active.copy()
         timed = any(listener.timed for listener in listeners)
         if timeline:

@@ -3,6 +3,7 @@
 #define VKA_BASE_ERROR_H
 
 #include <inttypes.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <vkattn/attention.h>
 
@@ -36,6 +37,10 @@ void vka__set_error(vka_error *error, vka_status status, const char *rule, const
 /* Refuses a NULL argument, by the rule "null-argument". */
 static inline vka_status vka__require(const void *pointer, const char *name, vka_error *error) {
     return pointer ? VKA_OK : vka__invalid(error, "null-argument", "%s is NULL", name);
+}
+
+static inline bool vka__is_out_of_memory(vka_status status) {
+    return status == VKA_ERROR_OUT_OF_HOST_MEMORY || status == VKA_ERROR_OUT_OF_DEVICE_MEMORY;
 }
 
 /* Zeroed, it drops every message. */

@@ -2,7 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "cli/system/console.h"
-#include "runtime/system/settings.h"
+#include "runtime/settings.h"
 
 #include <errno.h>
 #include <string.h>

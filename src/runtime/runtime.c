@@ -3,13 +3,12 @@
 
 #include "base/arithmetic.h"
 #include "base/sized.h"
-#include "runtime/system/settings.h"
+#include "runtime/memory/scratch.h"
+#include "runtime/settings.h"
 #include "vk/functions.h"
 
 #include <errno.h>
 #include <string.h>
-
-enum { LEAST_SCRATCH = 1 << 16, LARGEST_HEADROOM = 64 << 20 };
 
 static VkResult submit_for_context(void *user, VkCommandBuffer commands) {
     return vka__queue_run(&((vka_runtime *)user)->queue, commands);
@@ -172,18 +171,10 @@ vka_status vka_runtime_create(const vka_runtime_desc *desc, vka_runtime **runtim
     return vka__runtime_create(desc, NULL, runtime, error);
 }
 
-void vka__runtime_free_arenas(vka_runtime *runtime) {
-    for (size_t i = 0; i < VKA_COUNT_OF(runtime->arenas); i++) {
-        vka__storage_destroy(&runtime->gpu, &runtime->arenas[i]);
-    }
-}
-
 static void free_what_is_kept(vka_runtime *runtime) {
     vka__queue_drain(&runtime->queue);
     vka__plans_clear(&runtime->plans);
-    vka__storage_destroy(&runtime->gpu, &runtime->workspace);
-    vka__storage_destroy(&runtime->gpu, &runtime->transfer.staging);
-    vka__runtime_free_arenas(runtime);
+    vka__scratch_free(runtime);
 }
 
 void vka_runtime_destroy(vka_runtime *runtime) {
@@ -211,18 +202,6 @@ vka_status vka__runtime_leave(vka_runtime *runtime, vka_status status) {
     if (status == VKA_ERROR_DEVICE_LOST) runtime->lost = true;
     vka__mutex_unlock(&runtime->lock);
     return status;
-}
-
-vka_status vka__runtime_reserve(vka_runtime *runtime, vka__storage *scratch, uint64_t size,
-                                vka_error *error) {
-    if (scratch->buffer && scratch->size >= size) return VKA_OK;
-    if (scratch->buffer) vka__queue_drain(&runtime->queue);
-    vka__storage_destroy(&runtime->gpu, scratch);
-    /* With headroom, so that a growing sequence seldom allocates. */
-    const uint64_t roomy = vka__max_u64(size + vka__min_u64(size, LARGEST_HEADROOM), LEAST_SCRATCH);
-    return vka__storage_create(&runtime->gpu, VKA__STORAGE_DEVICE,
-                               vka__min_u64(roomy, runtime->gpu.info.max_buffer_size), scratch,
-                               error);
 }
 
 void vka__runtime_save_pipelines(vka_runtime *runtime) {

@@ -39,12 +39,6 @@ vka_status vka__runtime_enter(vka_runtime *runtime, vka_error *error);
 /* Gives the lock back, and returns `status`. */
 vka_status vka__runtime_leave(vka_runtime *runtime, vka_status status);
 
-/* Makes scratch storage at least `size` bytes large, which is within the device's cap. What it held
- * may be lost. */
-vka_status vka__runtime_reserve(vka_runtime *runtime, vka__storage *scratch, uint64_t size,
-                                vka_error *error);
-void vka__runtime_free_arenas(vka_runtime *runtime);
-
 /* Writes the pipeline cache if anything was compiled. Done at once, since many programs exit
  * without destroying their runtime. */
 void vka__runtime_save_pipelines(vka_runtime *runtime);

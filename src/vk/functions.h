@@ -98,6 +98,12 @@ vka_status vka__device_open(vka__device *device, VkDevice handle, bool labels, v
 /* The status for what the Vulkan function `name` returned. */
 vka_status vka__vulkan_status(VkResult result, const char *name, vka_error *error);
 
+/* When the system refuses it memory, lavapipe reports success, and gives mmap's mark of failure as
+ * the memory's address. */
+static inline bool vka__is_failed_allocation(uint64_t address) {
+    return address == 0 || address == UINTPTR_MAX;
+}
+
 /* Calls a function of an adapter or a device, and returns from the caller if it fails. */
 #define VKA_TRY_VULKAN(owner, name, ...)                                                           \
     VKA_TRY(vka__vulkan_status((owner)->name(__VA_ARGS__), "vk" #name, error))

@@ -59,7 +59,8 @@ static vka_status make_buffer(vka__testbed *testbed, VkDeviceSize size, vka_erro
     VKA_TRY_VULKAN(device, MapMemory, device->handle, memory, 0, VK_WHOLE_SIZE, 0,
                    &testbed->mapped);
     testbed->address = vka__address_of(device, buffer);
-    return VKA_OK;
+    if (!vka__is_failed_allocation(testbed->address)) return VKA_OK;
+    return vka__vulkan_status(VK_ERROR_OUT_OF_DEVICE_MEMORY, "vkAllocateMemory", error);
 }
 
 vka_status vka__testbed_open(vka__testbed *testbed, const vka__device *device,

@@ -3,7 +3,7 @@
 
 extern "C" {
 #include "runtime/device/driver.h"
-#include "runtime/system/settings.h"
+#include "runtime/settings.h"
 }
 
 #include <cstring>
@@ -143,6 +143,54 @@ TEST_F(CacheFolder, IsTheUsersByDefault) {
     const Variable on_windows("LOCALAPPDATA", folder.path);
     const Variable elsewhere("XDG_CACHE_HOME", folder.path);
     EXPECT_EQ(profile_path().parent_path(), folder.path / "vkattn");
+}
+
+TEST_F(CacheFolder, IsFoundWhereNoShellExpandedOrUnquotedIt) {
+    const Variable on_windows("USERPROFILE", folder.path);
+    const Variable elsewhere("HOME", folder.path);
+    for (const char *spelling : {"~/vk", "\"~/vk\"", " ~/vk \r", "'~/vk'"}) {
+        const Variable wanted("VKATTN_CACHE_DIR", spelling);
+        EXPECT_EQ(profile_path().parent_path(), folder.path / "vk") << spelling;
+    }
+    for (const char *spelling : {"~someone/vk", "$HOME/vk", "%LOCALAPPDATA%\\vk"}) {
+        const Variable wanted("VKATTN_CACHE_DIR", spelling);
+        const OwnRuntime refused({});
+        EXPECT_STREQ(refused.error.rule, "setting-value") << spelling;
+        EXPECT_NE(std::strstr(refused.error.message, "VKATTN_CACHE_DIR"), nullptr);
+    }
+}
+
+TEST_F(CacheFolder, HasSwitchesThatMeanWhatTheySay) {
+    for (const auto &[name, flag] : {std::pair{"VKATTN_NO_PROFILE", VKA_RUNTIME_NO_PROFILE},
+                                     {"VKATTN_NO_PIPELINE_CACHE", VKA_RUNTIME_NO_PIPELINE_CACHE}}) {
+        const auto read = [variable = name, bit = flag](const char *value) -> std::string {
+            const Variable set(variable, value);
+            vka__settings settings;
+            const std::string rule = rule_of(vka__settings_read, nullptr, &settings);
+            return rule != "ok" ? rule : (settings.desc.flags & bit) != 0 ? "on" : "off";
+        };
+        for (const char *off : {"", "0", "0 ", "00", "false", "False", "NO", "off", "\"0\""})
+            EXPECT_EQ(read(off), "off") << off;
+        for (const char *on : {"1", "1\r", "2", "true", "Yes", "y", "ON"})
+            EXPECT_EQ(read(on), "on") << on;
+        EXPECT_EQ(read("maybe"), "setting-value");
+    }
+}
+
+// The file was written by release 0.1.0. Never change it: it must open whole in every later one.
+TEST_F(CacheFolder, OpensTheFirstReleasesProfile) {
+    const vka_device_info device = shared_session().device();
+    const std::string identity = shared_session().context().profile_identity;
+    char ids[16];
+    (void)std::snprintf(ids, sizeof ids, "%04x:%04x", device.vendor_id, device.device_id);
+    EXPECT_EQ(identity.substr(0, identity.find(" driver ")), std::string("device ") + ids);
+
+    std::string text = read_file(FIRST_PROFILE);
+    const std::string theirs = "device 1002:744c driver 1:0080014f";
+    text.replace(text.find(theirs), theirs.size(), identity);
+    *std::strchr(ids, ':') = '-';
+    write_file(folder.path / ("profile-" + std::string(ids) + ".txt"), text);
+    EXPECT_EQ(OwnRuntime({.path = VKA_PATH_PORTABLE}).context().profile_rows, 21U);
 }
 
 TEST_F(CacheFolder, GivesItsProfileToTheKernels) {

@@ -40,7 +40,7 @@ TEST(Create, SaysWhatToInstall) {
 
 TEST(Create, TakesThePathFromTheEnvironmentUnlessItIsGiven) {
     {
-        const Variable kernel("VKATTN_KERNEL", "Portable");
+        const Variable kernel("VKATTN_KERNEL", "Portable ");
         EXPECT_EQ(OwnRuntime({.flags = no_files}).context().path, VKA_PATH_PORTABLE);
     }
     const Variable kernel("VKATTN_KERNEL", "fastest");

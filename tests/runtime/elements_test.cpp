@@ -1,4 +1,4 @@
-#include "runtime/host/elements.h"
+#include "base/elements.h"
 
 #include <gtest/gtest.h>
 

@@ -4,7 +4,9 @@ extern "C" {
 
 #include <gtest/gtest.h>
 
+#include <fstream>
 #include <random>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -68,11 +70,19 @@ TEST(Profile, SurvivesEditors) {
     for (const std::string &text :
          {sample(), windows, "\xEF\xBB\xBF" + windows, "\xFF\xFE" + utf16(windows, false),
           "\xFE\xFF" + utf16(windows, true), utf16(windows, false), utf16(windows, true),
-          replaced(sample(), "\n", "\r"), replaced(sample(), "\n", "\r\r\n"),
-          replaced(sample(), " ", " \t"), replaced(sample(), " ", "\xC2\xA0"),
+          utf16(utf16(windows, false), false), replaced(sample(), "\n", "\r"),
+          replaced(sample(), "\n", "\r\r\n"), replaced(sample(), " ", " \t"),
+          replaced(sample(), " ", "\xC2\xA0"),
           replaced(sample(), "\n", "  # gr\xC3\xB6\xC3\x9F\n\n "), "# mine\n\n" + sample(),
           replaced(sample(), "end\n", "end"), windows + "\x1A"})
         EXPECT_EQ(reread(text), sample());
+}
+
+TEST(Profile, OfTheFirstReleaseKeepsEveryValue) {
+    std::ostringstream file;
+    file << std::ifstream(FIRST_PROFILE).rdbuf();
+    const std::string text = replaced(file.str(), "device 1002:744c driver 1:0080014f", identity);
+    EXPECT_EQ(reread(text), text);
 }
 
 TEST(Profile, NamesWhatIsWrong) {

@@ -59,6 +59,25 @@ TEST_P(Tables, OneKeySplitGivesTheSameBitsWhateverOtherSequencesHold) {
     EXPECT_EQ(beside(100, 400), alone);
 }
 
+// Nor do slices, repeats or strides change a bit, in either pass.
+TEST_P(Tables, TheSameCallGivesTheSameBits) {
+    const Session session({"table", VKA_PATH_PORTABLE, create});
+    Harness harness(session);
+    Case c = {.q_len = 140,
+              .k_len = 270,
+              .head_size = 8,
+              .type = f32,
+              .layout = Layout::bhsd,
+              .causal = true,
+              .slices = 1,
+              .runs = 2};
+    const auto whole = harness.check(c);
+    c.layout = Layout::gapped;
+    c.slices = 7;
+    const auto sliced = harness.check(c);
+    EXPECT_TRUE(whole && sliced && whole->outputs == sliced->outputs);
+}
+
 // The matrix paths' tiles take a CPU driver long to compile. tests/select checks that there too,
 // every call gets the very same program.
 INSTANTIATE_TEST_SUITE_P(Each, Tables,

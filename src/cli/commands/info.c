@@ -4,7 +4,7 @@
 #include "cli/session.h"
 #include "cli/system/console.h"
 #include "runtime/device/driver.h"
-#include "runtime/system/settings.h"
+#include "runtime/settings.h"
 
 #define GIB (1024.0 * 1024 * 1024)
 

@@ -1,6 +1,6 @@
 #include "cli/measure/noise.h"
 
-#include "runtime/host/elements.h"
+#include "base/elements.h"
 
 uint64_t cli_random(uint64_t *state) {
     uint64_t bits = *state += UINT64_C(0x9E3779B97F4A7C15);

@@ -2,8 +2,8 @@
 
 #include "base/allocator.h"
 #include "base/arithmetic.h"
+#include "base/elements.h"
 #include "base/error.h"
-#include "runtime/host/elements.h"
 
 /* What backward needs to know of a query's softmax. */
 typedef struct softmax {

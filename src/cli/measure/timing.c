@@ -1,7 +1,7 @@
 #include "cli/measure/timing.h"
 
+#include "base/system.h"
 #include "cli/system/console.h"
-#include "runtime/system/system.h"
 
 #include <math.h>
 #include <stdlib.h>

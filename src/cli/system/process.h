@@ -3,7 +3,7 @@
 #define VKA_CLI_SYSTEM_PROCESS_H
 
 #include "base/error.h"
-#include "runtime/system/system.h"
+#include "base/system.h"
 
 typedef struct cli_child {
     const char *program;          /* A path, or a name on PATH. NULL: this program. */

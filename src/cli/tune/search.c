@@ -2,11 +2,11 @@
 
 #include "base/allocator.h"
 #include "base/arithmetic.h"
+#include "base/system.h"
 #include "cli/measure/compile.h"
 #include "cli/system/console.h"
 #include "cli/tune/neighbours.h"
 #include "cli/tune/trial.h"
-#include "runtime/system/system.h"
 
 #include <math.h>
 #include <string.h>

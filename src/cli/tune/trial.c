@@ -2,8 +2,8 @@
 
 #include "base/allocator.h"
 #include "base/arithmetic.h"
+#include "base/elements.h"
 #include "base/error.h"
-#include "runtime/host/elements.h"
 
 enum { SAMPLED_ROWS = 8, TRUSTED_SIZE = 1 << 20 };
 

@@ -4,7 +4,7 @@
 #include "base/arithmetic.h"
 #include "cli/system/console.h"
 #include "cli/tune/search.h"
-#include "runtime/system/settings.h"
+#include "runtime/settings.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,6 +1,7 @@
 #include "runtime/device/device_choice.h"
 
 #include "base/error.h"
+#include "base/text.h"
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -22,20 +23,6 @@ static bool outranks(const vka__device_candidate *a, const vka__device_candidate
     if (a->info.kind != b->info.kind) return kind_rank(a->info.kind) > kind_rank(b->info.kind);
     if (a->has_matrices != b->has_matrices) return a->has_matrices != 0;
     return a->info.memory_size > b->info.memory_size;
-}
-
-/* tolower would follow the application's locale. */
-static int lower(char c) {
-    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
-}
-
-bool vka__contains_any_case(const char *text, const char *part) {
-    for (; *text; text++) {
-        size_t n = 0;
-        while (part[n] && lower(text[n]) == lower(part[n])) n++;
-        if (!part[n]) return true;
-    }
-    return false;
 }
 
 /* One or two digits are an index. Longer numbers are model names, such as "7900". */

@@ -27,8 +27,6 @@ typedef struct vka__device_candidate {
 vka_status vka__choose_device(const vka__device_candidate *devices, size_t count,
                               const char *wanted, size_t *chosen, vka_error *error);
 
-bool vka__contains_any_case(const char *text, const char *part);
-
 #ifdef __cplusplus
 }
 #endif

@@ -1,3 +1,4 @@
+#define _GNU_SOURCE /* For RTLD_DEFAULT. */
 #include <vka_volk.h>
 
 #include "runtime/device/driver.h"
@@ -32,7 +33,20 @@ static PFN_vkGetInstanceProcAddr open_loader(void) {
     return vkGetInstanceProcAddr;
 }
 #else
+/* A program may have put another Vulkan loader's names in the global scope, as ComfyUI does with
+ * ANGLE, and the system's loader would call those for its own. It is bound deeply only then, since
+ * sanitisers refuse that. */
+static void shield_loader(void) {
+#ifdef RTLD_DEEPBIND
+    const char *name = "libvulkan.so.1";
+    if (dlsym(RTLD_DEFAULT, "vkGetInstanceProcAddr") && !dlopen(name, RTLD_NOW | RTLD_NOLOAD)) {
+        (void)dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
+    }
+#endif
+}
+
 static void start_volk(void) {
+    shield_loader();
     (void)volkInitialize();
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/device/gpu.h"
 
 #include "base/arithmetic.h"
+#include "vk/functions.h"
 
 /* A family without graphics runs beside the desktop's drawing rather than in its way. */
 static vka_status choose_queue_family(vka__gpu *gpu, vka_error *error) {
@@ -81,6 +82,11 @@ static int find_memory_type(const vka__gpu *gpu, uint32_t allowed, VkMemoryPrope
     return -1;
 }
 
+static vka_status no_room(const vka__gpu *gpu, const vka__storage *storage, vka_error *error) {
+    return vka__fail(error, VKA_ERROR_OUT_OF_DEVICE_MEMORY, "out-of-device-memory",
+                     "%s has no room for %" PRIu64 " more bytes", gpu->info.name, storage->size);
+}
+
 static vka_status allocate(const vka__gpu *gpu, vka__storage_kind kind, vka__storage *storage,
                            vka_error *error) {
     VkMemoryRequirements needs;
@@ -118,8 +124,7 @@ static vka_status allocate(const vka__gpu *gpu, vka__storage_kind kind, vka__sto
     if (result != VK_ERROR_OUT_OF_DEVICE_MEMORY) {
         return vka__driver_status(result, "vkAllocateMemory", error);
     }
-    return vka__fail(error, VKA_ERROR_OUT_OF_DEVICE_MEMORY, "out-of-device-memory",
-                     "%s has no room for %" PRIu64 " more bytes", gpu->info.name, storage->size);
+    return no_room(gpu, storage, error);
 }
 
 static vka_status build_storage(const vka__gpu *gpu, vka__storage_kind kind, vka__storage *storage,
@@ -148,7 +153,8 @@ static vka_status build_storage(const vka__gpu *gpu, vka__storage_kind kind, vka
                                                    NULL, buffer};
         storage->address = gpu->GetBufferDeviceAddress(gpu->device, &address);
     }
-    return VKA_OK;
+    const uint64_t start = storage->mapped ? (uintptr_t)storage->mapped : storage->address;
+    return vka__is_failed_allocation(start) ? no_room(gpu, storage, error) : VKA_OK;
 }
 
 vka_status vka__storage_create(const vka__gpu *gpu, vka__storage_kind kind, uint64_t size,

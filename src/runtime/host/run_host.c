@@ -3,14 +3,13 @@
 #include "runtime/run/run.h"
 
 #include "base/arithmetic.h"
+#include "runtime/host/indices.h"
 #include "runtime/host/sums.h"
+#include "runtime/memory/scratch.h"
 
 #include <string.h>
 
-enum {
-    OPERAND_ALIGNMENT = 256,
-    KEPT_ARENA_SIZE = 512 << 20 /* Larger calls give their memory back. */
-};
+enum { OPERAND_ALIGNMENT = 256 };
 
 /* Where a subcall's operands lie on the device. They share as few buffers as the cap allows. */
 typedef struct placement {
@@ -134,9 +133,9 @@ static vka_status start_subcall(vka_runtime *runtime, vka__subcall *subcall, con
                                 const vka__run *run, vka__task *task, vka_error *error) {
     placement where;
     lay_out(subcall, runtime->gpu.info.max_buffer_size, &where);
-    for (size_t i = 0; i < where.arena_count; i++) {
-        VKA_TRY(vka__runtime_reserve(runtime, &runtime->arenas[i], where.arena_sizes[i], error));
-    }
+    VKA_TRY(plan_subcall(runtime, subcall, &where, NULL, task, error));
+    VKA_TRY(vka__task_reserve(runtime, task, where.arena_sizes, where.arena_count, error));
+    subcall->problem.key_splits = task->problem.key_splits;
     VKA_TRY(plan_subcall(runtime, subcall, &where, runtime->arenas, task, error));
     VKA_TRY(copy_operands(runtime, &where, sums, VKA_USE_READ, error));
     VKA_TRY(vka__task_submit(runtime, task, run, error));
@@ -158,14 +157,6 @@ static vka_status run_subcalls(vka_runtime *runtime, const vka__task *whole, vka
     return vka__run_end(runtime, run, &task, error);
 }
 
-static void limit_kept_memory(vka_runtime *runtime) {
-    uint64_t kept = 0;
-    for (size_t i = 0; i < VKA_COUNT_OF(runtime->arenas); i++) kept += runtime->arenas[i].size;
-    if (kept <= KEPT_ARENA_SIZE) return;
-    vka__queue_drain(&runtime->queue);
-    vka__runtime_free_arenas(runtime);
-}
-
 static vka_status run_on_host(vka_runtime *runtime, const vka_problem *problem,
                               const vka_call *call, const vka_run_desc *desc, vka_error *error) {
     vka__run run;
@@ -178,6 +169,9 @@ static vka_status run_on_host(vka_runtime *runtime, const vka_problem *problem,
     vka__task whole;
     vka__cut cut;
     VKA_TRY(vka__resolve_for_runtime(problem, call, &whole.problem, &whole.call, error));
+    if (!run.desc.clamp_indices) {
+        VKA_TRY(vka__check_indices(&runtime->driver.allocator, &whole.problem, &whole.call, error));
+    }
     VKA_TRY(choose_cut(runtime, &whole, &cut, error));
 
     vka__sums sums;
@@ -185,7 +179,7 @@ static vka_status run_on_host(vka_runtime *runtime, const vka_problem *problem,
     vka_status status = vka__sums_allocate(&sums, &runtime->driver.allocator, &whole.call, error);
     if (status == VKA_OK) status = run_subcalls(runtime, &whole, cut, &sums, &run, error);
     vka__sums_free(&sums, &runtime->driver.allocator);
-    limit_kept_memory(runtime);
+    vka__scratch_limit_arenas(runtime);
     return status;
 }
 

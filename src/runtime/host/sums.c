@@ -1,6 +1,6 @@
 #include "runtime/host/sums.h"
 
-#include "runtime/host/elements.h"
+#include "base/elements.h"
 #include "runtime/memory/host_view.h"
 
 void vka__sums_find(vka__sums *sums, vka_problem *problem, const vka_call *call, vka__cut cut) {

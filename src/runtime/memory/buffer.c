@@ -1,5 +1,5 @@
 /* The application's device buffers. */
-#include "runtime/state.h"
+#include "runtime/memory/scratch.h"
 
 static vka_status check_request(const vka_device_info *device, uint64_t size, uint32_t flags,
                                 vka_error *error) {
@@ -27,7 +27,11 @@ static vka_status add_buffer(vka_runtime *runtime, uint64_t size, uint32_t flags
     if (!made) return VKA_ERROR_OUT_OF_HOST_MEMORY;
     made->exportable = flags != 0;
     const vka__storage_kind kind = made->exportable ? VKA__STORAGE_EXPORTABLE : VKA__STORAGE_DEVICE;
-    const vka_status status = vka__storage_create(&runtime->gpu, kind, size, &made->storage, error);
+    vka_status status = vka__storage_create(&runtime->gpu, kind, size, &made->storage, error);
+    if (vka__is_out_of_memory(status)) {
+        vka__scratch_free(runtime);
+        status = vka__storage_create(&runtime->gpu, kind, size, &made->storage, error);
+    }
     if (status != VKA_OK) {
         vka__free(&runtime->driver.allocator, made);
         return status;
@@ -75,6 +79,9 @@ static vka_status copy(vka_buffer *buffer, bool to_device, uint64_t offset, cons
     }
     vka_runtime *runtime = buffer->runtime;
     VKA_TRY(vka__runtime_enter(runtime, error));
+    if (size > 0 && vka__is_out_of_memory(vka__transfer_prepare(&runtime->transfer, NULL))) {
+        vka__scratch_free(runtime);
+    }
     const vka__host_view view = vka__host_view_of_bytes(data, size);
     const vka_status status = (to_device ? vka__upload : vka__download)(
         &runtime->transfer, &view, buffer->storage.buffer, offset, error);

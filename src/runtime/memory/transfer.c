@@ -35,12 +35,15 @@ static vka_status swap_halves(vka__transfer *transfer, vka_error *error) {
     return VKA_OK;
 }
 
+vka_status vka__transfer_prepare(vka__transfer *transfer, vka_error *error) {
+    if (transfer->staging.buffer) return VKA_OK;
+    return vka__storage_create(transfer->queue->gpu, VKA__STORAGE_STAGING, UINT64_C(2) * HALF_SIZE,
+                               &transfer->staging, error);
+}
+
 /* Leaves a command buffer open, and room in the current half. */
 static vka_status make_room(vka__transfer *transfer, vka_error *error) {
-    if (!transfer->staging.buffer) {
-        VKA_TRY(vka__storage_create(transfer->queue->gpu, VKA__STORAGE_STAGING,
-                                    UINT64_C(2) * HALF_SIZE, &transfer->staging, error));
-    }
+    VKA_TRY(vka__transfer_prepare(transfer, error));
     const vka__staging_half *half = &transfer->halves[transfer->current];
     if (half->used == HALF_SIZE || half->arrival_count == VKA_COUNT_OF(half->arrivals)) {
         VKA_TRY(swap_halves(transfer, error));

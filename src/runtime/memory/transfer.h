@@ -30,6 +30,9 @@ typedef struct vka__transfer {
     vka__staging_half halves[2];
 } vka__transfer;
 
+/* Makes the staging buffer now, rather than at the first copy. */
+vka_status vka__transfer_prepare(vka__transfer *transfer, vka_error *error);
+
 /* On the device the view is packed, from `offset` on. An upload has read the view when it returns;
  * a download has written it only after vka__transfer_finish. */
 vka_status vka__upload(vka__transfer *transfer, const vka__host_view *view, VkBuffer buffer,

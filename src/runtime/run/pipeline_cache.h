@@ -3,8 +3,8 @@
 #ifndef VKA_RUNTIME_RUN_PIPELINE_CACHE_H
 #define VKA_RUNTIME_RUN_PIPELINE_CACHE_H
 
+#include "base/system.h"
 #include "runtime/device/gpu.h"
-#include "runtime/system/system.h"
 
 typedef struct vka__disk_cache {
     char path[VKA__PATH_SIZE]; /* Set before opening. Empty: keep it in memory only. */

@@ -1,6 +1,7 @@
 #include "runtime/run/run.h"
 
 #include "base/sized.h"
+#include "runtime/memory/scratch.h"
 #include "runtime/run/slices.h"
 
 enum { MAX_REPEATS_IN_A_SUBMIT = 256 };
@@ -17,6 +18,10 @@ vka_status vka__run_begin(vka_runtime *runtime, const vka_run_desc *desc, vka__r
     vka_run_desc *ours = &run->desc;
     VKA_TRY(vka__struct_read(ours, sizeof *ours, desc, "desc", error));
     if (ours->info) VKA_TRY(vka__struct_check(ours->info, "desc.info", error));
+    if (ours->reserved != 0) {
+        return vka__fail(error, VKA_ERROR_UNSUPPORTED, "reserved-field",
+                         "desc.reserved is %" PRIu32 "; it must be 0", ours->reserved);
+    }
     if (ours->no_wait && ours->device_seconds) {
         return vka__invalid(error, "run-conflict",
                             "desc.device_seconds is set; it cannot go with desc.no_wait");
@@ -39,12 +44,20 @@ static vka_status describe(vka_runtime *runtime, vka__task *task, vka_error *err
     return vka_plan_describe_call(task->plan, &task->call, &task->info, error);
 }
 
+static bool chose_to_split(const vka__task *task) {
+    return task->problem.key_splits == 0 && task->info.key_splits > 1;
+}
+
+/* Splits buy only speed, and pay with workspace. */
+static vka_status give_up_splits(vka_runtime *runtime, vka__task *task, vka_error *error) {
+    task->problem.key_splits = 1;
+    return describe(runtime, task, error);
+}
+
 vka_status vka__task_plan(vka_runtime *runtime, vka__task *task, vka_error *error) {
     VKA_TRY(describe(runtime, task, error));
     const bool fits = task->info.workspace_size <= runtime->gpu.info.max_buffer_size;
-    if (fits || task->problem.key_splits != 0 || task->info.key_splits <= 1) return VKA_OK;
-    task->problem.key_splits = 1; /* Splits buy only speed, and pay with workspace. */
-    return describe(runtime, task, error);
+    return fits || !chose_to_split(task) ? VKA_OK : give_up_splits(runtime, task, error);
 }
 
 vka_status vka__run_report(const vka__run *run, double fraction, vka_error *error) {
@@ -54,15 +67,21 @@ vka_status vka__run_report(const vka__run *run, double fraction, vka_error *erro
                      "the progress callback stopped the call at %.0f%%", 100 * done);
 }
 
-static vka_status reserve_workspace(vka_runtime *runtime, uint64_t size, vka_error *error) {
+vka_status vka__task_reserve(vka_runtime *runtime, vka__task *task, const uint64_t *arena_sizes,
+                             size_t arena_count, vka_error *error) {
     const vka_device_info *device = &runtime->gpu.info;
-    if (size > device->max_buffer_size) {
+    vka__scratch_sizes sizes = {task->info.workspace_size, arena_sizes, arena_count};
+    if (sizes.workspace > device->max_buffer_size) {
         return vka__fail(error, VKA_ERROR_OUT_OF_DEVICE_MEMORY, "buffer-size",
                          "the call needs %" PRIu64 " bytes of workspace, but one buffer of %s "
                          "holds at most %" PRIu64 "; split it by batch or head",
-                         size, device->name, device->max_buffer_size);
+                         sizes.workspace, device->name, device->max_buffer_size);
     }
-    return vka__runtime_reserve(runtime, &runtime->workspace, size, error);
+    const vka_status status = vka__scratch_reserve(runtime, sizes, error);
+    if (!vka__is_out_of_memory(status) || !chose_to_split(task)) return status;
+    VKA_TRY(give_up_splits(runtime, task, error));
+    sizes.workspace = task->info.workspace_size;
+    return vka__scratch_reserve(runtime, sizes, error);
 }
 
 /* Begins a command buffer with `count` steps in it. Each repeat is `slices` steps. */
@@ -83,7 +102,6 @@ static vka_status record_steps(vka_runtime *runtime, const vka__task *task, bool
 
 vka_status vka__task_submit(vka_runtime *runtime, const vka__task *task, const vka__run *run,
                             vka_error *error) {
-    VKA_TRY(reserve_workspace(runtime, task->info.workspace_size, error));
     vka__queue *queue = &runtime->queue;
     const vka_run_desc *desc = &run->desc;
     const double budget =
@@ -135,6 +153,7 @@ static vka_status run_on_device(vka_runtime *runtime, const vka_problem *problem
     VKA_TRY(vka__resolve_for_runtime(problem, call, &task.problem, &task.call, error));
     VKA_TRY(vka__runtime_check_addresses(runtime, &task.problem, &task.call, error));
     VKA_TRY(vka__task_plan(runtime, &task, error));
+    VKA_TRY(vka__task_reserve(runtime, &task, NULL, 0, error));
 
     const uint64_t before = runtime->queue.submitted;
     vka_status status = vka__task_submit(runtime, &task, &run, error);

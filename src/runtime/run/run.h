@@ -26,6 +26,11 @@ vka_status vka__run_begin(vka_runtime *runtime, const vka_run_desc *desc, vka__r
 /* Fills in the plan and the info. The workspace may still exceed the device's cap. */
 vka_status vka__task_plan(vka_runtime *runtime, vka__task *task, vka_error *error);
 
+/* Makes room for a planned task's workspace, and for the arenas of vka_run_host. If memory is
+ * short, it plans the task again without splits. */
+vka_status vka__task_reserve(vka_runtime *runtime, vka__task *task, const uint64_t *arena_sizes,
+                             size_t arena_count, vka_error *error);
+
 /* Submits every slice of every repeat, and does not wait for the last. */
 vka_status vka__task_submit(vka_runtime *runtime, const vka__task *task, const vka__run *run,
                             vka_error *error);

@@ -1,6 +1,6 @@
 /* The environment, files and the clock, with UTF-8 names on every system. */
-#ifndef VKA_RUNTIME_SYSTEM_SYSTEM_H
-#define VKA_RUNTIME_SYSTEM_SYSTEM_H
+#ifndef VKA_BASE_SYSTEM_H
+#define VKA_BASE_SYSTEM_H
 
 #include "base/allocator.h"
 
@@ -16,9 +16,6 @@
 
 /* Copies a variable's value, or "" if it is unset. False if it does not fit. */
 bool vka__read_variable(const char *name, char *value, size_t size);
-
-/* vkattn's folder within the user's cache folder, or "" if the user has none. */
-void vka__default_cache_folder(char *folder, size_t size);
 
 /* The bytes of a regular file of at most `limit` bytes. NULL, with errno set, on failure. */
 char *vka__read_file(const vka__allocator *allocator, const char *path, size_t limit, size_t *size);

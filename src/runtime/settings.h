@@ -1,8 +1,8 @@
 /* A runtime's description, with the environment filling what it leaves at its default. */
-#ifndef VKA_RUNTIME_SYSTEM_SETTINGS_H
-#define VKA_RUNTIME_SYSTEM_SETTINGS_H
+#ifndef VKA_RUNTIME_SETTINGS_H
+#define VKA_RUNTIME_SETTINGS_H
 
-#include "runtime/system/system.h"
+#include "base/system.h"
 
 #include <vkattn/runtime.h>
 

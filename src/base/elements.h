@@ -1,6 +1,6 @@
 /* Reads and writes single elements of any vka_type on the host, rounding to nearest even. */
-#ifndef VKA_RUNTIME_HOST_ELEMENTS_H
-#define VKA_RUNTIME_HOST_ELEMENTS_H
+#ifndef VKA_BASE_ELEMENTS_H
+#define VKA_BASE_ELEMENTS_H
 
 #include <math.h>
 #include <string.h>

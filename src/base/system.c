@@ -1,4 +1,4 @@
-#include "runtime/system/system.h"
+#include "base/system.h"
 
 #include <errno.h>
 #include <stdint.h>
@@ -117,27 +117,6 @@ double vka__seconds(void) {
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 #endif
-
-void vka__default_cache_folder(char *folder, size_t size) {
-    static const struct {
-        const char *variable, *rest;
-    } homes[] = {
-#ifdef _WIN32
-        {"LOCALAPPDATA", "\\vkattn"},
-#else
-        {"XDG_CACHE_HOME", "/vkattn"},
-        {"HOME", "/.cache/vkattn"},
-#endif
-    };
-    for (size_t i = 0; i < sizeof homes / sizeof *homes; i++) {
-        size_t rest = strlen(homes[i].rest);
-        if (vka__read_variable(homes[i].variable, folder, size - rest) && folder[0]) {
-            memcpy(folder + strlen(folder), homes[i].rest, rest + 1);
-            return;
-        }
-    }
-    folder[0] = 0;
-}
 
 char *vka__read_file(const vka__allocator *allocator, const char *path, size_t limit,
                      size_t *size) {

@@ -1,8 +1,9 @@
-#include "runtime/system/settings.h"
+#include "runtime/settings.h"
 
 #include "base/error.h"
 #include "base/sized.h"
-#include "runtime/device/device_choice.h"
+#include "base/text.h"
+#include "runtime/environment.h"
 
 #include <string.h>
 
@@ -13,24 +14,23 @@ enum {
 
 static vka_status read_text(const char *given, const char *field, const char *variable, char *text,
                             size_t size, vka_error *error) {
-    if (given ? (size_t)snprintf(text, size, "%s", given) < size
-              : vka__read_variable(variable, text, size)) {
-        return VKA_OK;
-    }
+    if (!given) return vka__environment_text(variable, text, size, error);
+    if ((size_t)snprintf(text, size, "%s", given) < size) return VKA_OK;
     return vka__invalid(error, "setting-length", "%s is too long; it must be under %zu bytes",
-                        given ? field : variable, size);
+                        field, size);
 }
 
-static bool is_switched_on(const char *variable) {
-    char value[8];
-    return !vka__read_variable(variable, value, sizeof value) ||
-           (value[0] && strcmp(value, "0") != 0);
+static vka_status read_flag(const char *variable, uint32_t flag, uint32_t *flags,
+                            vka_error *error) {
+    vka__switch setting;
+    VKA_TRY(vka__environment_switch(variable, &setting, error));
+    if (setting == VKA__ON) *flags |= flag;
+    return VKA_OK;
 }
 
 bool vka__path_from_name(const char *name, uint32_t *path) {
     for (uint32_t known = VKA_PATH_AUTO; known <= VKA_PATH_PORTABLE; known++) {
-        const char *known_name = vka_path_name((vka_path)known);
-        if (strlen(name) == strlen(known_name) && vka__contains_any_case(known_name, name)) {
+        if (vka__equals_any_case(vka_path_name((vka_path)known), name)) {
             *path = known;
             return true;
         }
@@ -38,9 +38,17 @@ bool vka__path_from_name(const char *name, uint32_t *path) {
     return false;
 }
 
+static vka_status read_folder(const char *given, char *folder, vka_error *error) {
+    const char *field = "desc.cache_folder", *variable = "VKATTN_CACHE_DIR";
+    VKA_TRY(read_text(given, field, variable, folder, FOLDER_SIZE, error));
+    if (folder[0]) return vka__expand_home(given ? field : variable, folder, FOLDER_SIZE, error);
+    vka__default_cache_folder(folder, FOLDER_SIZE);
+    return VKA_OK;
+}
+
 static vka_status read_path(uint32_t *path, vka_error *error) {
     char name[64];
-    VKA_TRY(read_text(NULL, NULL, "VKATTN_KERNEL", name, sizeof name, error));
+    VKA_TRY(vka__environment_text("VKATTN_KERNEL", name, sizeof name, error));
     if (!name[0] || vka__path_from_name(name, path)) return VKA_OK;
     return vka__invalid(error, "path-unknown",
                         "VKATTN_KERNEL is \"%s\"; it must be auto, matrix, matrix-shared or "
@@ -58,14 +66,13 @@ vka_status vka__settings_read(const vka_runtime_desc *desc, vka__settings *setti
                          "desc.flags is 0x%" PRIx32 "; vkattn %s knows only the bits 0x%x",
                          ours->flags, vka_version(), (unsigned)ALL_FLAGS);
     }
-    if (is_switched_on("VKATTN_NO_PIPELINE_CACHE")) ours->flags |= VKA_RUNTIME_NO_PIPELINE_CACHE;
-    if (is_switched_on("VKATTN_NO_PROFILE")) ours->flags |= VKA_RUNTIME_NO_PROFILE;
+    VKA_TRY(
+        read_flag("VKATTN_NO_PIPELINE_CACHE", VKA_RUNTIME_NO_PIPELINE_CACHE, &ours->flags, error));
+    VKA_TRY(read_flag("VKATTN_NO_PROFILE", VKA_RUNTIME_NO_PROFILE, &ours->flags, error));
     if (ours->path == VKA_PATH_AUTO) VKA_TRY(read_path(&ours->path, error));
     VKA_TRY(read_text(ours->device, "desc.device", "VKATTN_DEVICE", settings->device,
                       sizeof settings->device, error));
-    VKA_TRY(read_text(ours->cache_folder, "desc.cache_folder", "VKATTN_CACHE_DIR", settings->folder,
-                      FOLDER_SIZE, error));
-    if (!settings->folder[0]) vka__default_cache_folder(settings->folder, FOLDER_SIZE);
+    VKA_TRY(read_folder(ours->cache_folder, settings->folder, error));
     ours->device = ours->cache_folder = NULL;
     return VKA_OK;
 }

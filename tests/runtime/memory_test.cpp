@@ -1,0 +1,133 @@
+// A runtime whose memory is nearly full.
+#include "fixture.h"
+
+extern "C" {
+#include "runtime/state.h"
+}
+
+#include <fstream>
+#include <map>
+#include <utility>
+
+#ifdef __linux__
+#include <sys/resource.h>
+#include <unistd.h>
+#endif
+
+namespace vkatest {
+namespace {
+
+constexpr uint64_t mib = 1 << 20;
+
+// Gives the runtime's device only so many bytes.
+class SmallDevice : public testing::Test {
+protected:
+    SmallDevice() {
+        vka__gpu &gpu = runtime.handle->gpu;
+        driver_allocate = std::exchange(gpu.AllocateMemory, allocate);
+        driver_free = std::exchange(gpu.FreeMemory, release);
+        room = UINT64_MAX / 2;
+    }
+
+    static VkResult VKAPI_CALL allocate(VkDevice device, const VkMemoryAllocateInfo *info,
+                                        const VkAllocationCallbacks *callbacks,
+                                        VkDeviceMemory *memory) {
+        if (used() + info->allocationSize > room) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+        const VkResult result = driver_allocate(device, info, callbacks, memory);
+        sizes[*memory] = info->allocationSize;
+        return result;
+    }
+
+    static void VKAPI_CALL release(VkDevice device, VkDeviceMemory memory,
+                                   const VkAllocationCallbacks *callbacks) {
+        sizes.erase(memory);
+        driver_free(device, memory, callbacks);
+    }
+
+    static uint64_t used() {
+        uint64_t sum = 0;
+        for (const auto &[memory, size] : sizes) sum += size;
+        return sum;
+    }
+
+    static inline PFN_vkAllocateMemory driver_allocate;
+    static inline PFN_vkFreeMemory driver_free;
+    static inline std::map<VkDeviceMemory, uint64_t> sizes;
+    static inline uint64_t room;
+    OwnRuntime runtime{{.path = VKA_PATH_PORTABLE,
+                        .flags = VKA_RUNTIME_NO_PIPELINE_CACHE | VKA_RUNTIME_NO_PROFILE}};
+};
+
+TEST_F(SmallDevice, RunsWhatFitsOnlyWithoutHeadroom) {
+    MeanJob job(1, 2000);
+    job.problem.key_splits = 200;
+    job.upload(runtime.handle);
+    vka_call_info info{sizeof info};
+    ASSERT_EQ(job.run(runtime.handle, {.info = &info}), VKA_OK);
+    require(vka_runtime_trim, runtime.handle);
+
+    room = used() + info.workspace_size + 256;
+    EXPECT_EQ(job.run(runtime.handle), VKA_OK);
+    room = UINT64_MAX / 2;
+    EXPECT_TRUE(job.is_right());
+}
+
+TEST_F(SmallDevice, GivesUpSplitsThatDoNotFit) {
+    MeanJob job(4, 4000);
+    job.upload(runtime.handle);
+    vka_call_info info{sizeof info};
+    ASSERT_EQ(job.run(runtime.handle, {.info = &info}), VKA_OK);
+    ASSERT_GT(info.key_splits, 1U);
+    require(vka_runtime_trim, runtime.handle);
+
+    room = used() + info.workspace_size - 64;
+    EXPECT_EQ(job.run(runtime.handle, {.info = &info}), VKA_OK);
+    EXPECT_EQ(info.key_splits, 1U);
+    room = UINT64_MAX / 2;
+    EXPECT_TRUE(job.is_right());
+}
+
+TEST_F(SmallDevice, KeepsNoScratchAtTheCostOfACallOrABuffer) {
+    MeanJob job(1, 1 << 14); // 1 MiB of K and V, beside 16 for staging.
+    room = 17 * mib + mib / 2;
+    EXPECT_EQ(job.run(runtime.handle), VKA_OK);
+    EXPECT_TRUE(job.is_right());
+
+    vka_buffer *buffer = nullptr;
+    EXPECT_EQ(rule_of(vka_buffer_create, runtime.handle, 17 * mib, 0U, &buffer), "ok");
+    EXPECT_EQ(job.run(runtime.handle), VKA_ERROR_OUT_OF_DEVICE_MEMORY);
+    vka_buffer_destroy(buffer);
+    EXPECT_EQ(job.run(runtime.handle), VKA_OK);
+    EXPECT_TRUE(job.is_right());
+}
+
+#ifdef __linux__
+// As under `ulimit -v`.
+TEST(AddressSpace, RunningOutIsNamedAndTheNextCallWorks) {
+    const Session &session = shared_session();
+    if (session.device().kind != VKA_DEVICE_CPU) GTEST_SKIP() << "a GPU has memory of its own";
+    MeanJob small(1, 20);
+    ASSERT_EQ(small.run(session.runtime()), VKA_OK);
+    MeanJob large(1, 1 << 21); // 128 MiB of K and V.
+
+    uint64_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages;
+    rlimit before{};
+    ASSERT_EQ(getrlimit(RLIMIT_AS, &before), 0);
+    const rlimit tight{pages * sysconf(_SC_PAGESIZE) + 64 * mib, before.rlim_max};
+    ASSERT_EQ(setrlimit(RLIMIT_AS, &tight), 0);
+    vka_buffer *buffer = nullptr;
+    const std::string rule = rule_of(vka_buffer_create, session.runtime(), 256 * mib, 0U, &buffer);
+    const vka_status refused = large.run(session.runtime());
+    const vka_status next = small.run(session.runtime());
+    ASSERT_EQ(setrlimit(RLIMIT_AS, &before), 0);
+
+    EXPECT_EQ(rule, "out-of-device-memory");
+    EXPECT_EQ(refused, VKA_ERROR_OUT_OF_DEVICE_MEMORY);
+    EXPECT_EQ(next, VKA_OK);
+    EXPECT_TRUE(small.is_right());
+}
+#endif
+
+} // namespace
+} // namespace vkatest
