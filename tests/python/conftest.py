@@ -5,13 +5,15 @@ import torch
 
 import stand_in
 import vkattn
+from vkattn import _errors
 
 CUDA = ["cuda"] if torch.cuda.is_available() else []
 
 
 @pytest.fixture(autouse=True)
-def _seeded():
+def _fresh_start(monkeypatch):
     torch.manual_seed(0)
+    monkeypatch.setattr(_errors, "_warned", set())
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 import inspect
 import math
 
+import numpy as np
 import pytest
 import torch
 
@@ -9,6 +10,7 @@ from reference import assert_close, assert_lse_close, assert_same_gradients, exa
 from vkattn import flash_attn
 from vkattn.flash_attn import bert_padding
 from vkattn.flash_attn import flash_attn_interface as interface
+from vkattn.flash_attn.layers import rotary
 from vkattn.flash_attn.layers.rotary import apply_rotary_emb
 
 TAIL = (
@@ -230,6 +232,39 @@ def test_kvcache_with_one_length_or_none(device):
     assert_close(out, dense(q, k[:, :70], v[:, :70])[0])
 
 
+def test_anything_like_an_integer(real_device):
+    q, k, v = (x.detach() for x in qkv(real_device, 2, tokens=(3, 90, 90)))
+    wanted = flash_attn.flash_attn_with_kvcache(q, k, v, cache_seqlens=70, window_size=(9, 0))
+    for like in (torch.tensor, np.array):
+        numbers = {"cache_seqlens": like(70), "window_size": like([9, 0]), "num_splits": like(-1)}
+        assert torch.equal(flash_attn.flash_attn_with_kvcache(q, k, v, **numbers), wanted)
+    inputs = qkv(real_device, 2)
+    found = flash_attn.flash_attn_func(*inputs, window_size=torch.tensor([64, 5]))
+    assert torch.equal(found, flash_attn.flash_attn_func(*inputs, window_size=(64, np.int64(5))))
+    assert_close(found, dense(*inputs, window=(64, 5))[0])
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_all_keys_count_if_max_seqlen_k_is_too_small(device, compiled):
+    inputs, offsets = qkv(device, tokens=(130, 130, 130)), [0, 40, 130]
+    function = flash_attn.flash_attn_varlen_func
+    if compiled:  # It cannot read the offsets, as on a GPU.
+        function = torch.compile(function, backend="eager", fullgraph=True)
+    out = function(*inputs, *[ints(offsets, device)] * 2, 90, 64, causal=True)
+    copies = [exact(x) for x in inputs]
+    wanted, _ = packed(*copies, offsets, offsets, causal=True)
+    assert_close(out, wanted)
+    assert_same_gradients(out, inputs, wanted, copies)
+
+
+def test_num_splits_of_the_private_varlen_forward(calls):
+    inputs, offsets = qkv("cpu", tokens=(70, 400, 400)), ([0, 70], [0, 400])
+    sequences = (*(ints(each, "cpu") for each in offsets), 70, 400)
+    out, *_ = interface._flash_attn_varlen_forward(*inputs, *sequences, 0, None, True, num_splits=3)
+    assert_close(out, packed(*inputs, *offsets, causal=True)[0])
+    assert calls[0].key_splits == 3
+
+
 def test_compile_in_one_graph(real_device):
     def function(q, k, v, offsets):
         out = flash_attn.flash_attn_func(q, k, v, causal=True).flatten(0, 1)
@@ -289,3 +324,40 @@ def test_apply_rotary_emb(interleaved):
     flat = x.flatten(0, 1)
     apply_rotary_emb(flat, cos, sin, interleaved, True, firsts, ints([0, 5, 10], "cpu"), 5)
     assert_close(x, wanted)
+
+
+@pytest.mark.parametrize("interleaved", [False, True])
+def test_the_other_rotary_functions(interleaved):
+    qkv, (cos, sin, turns) = normal(2, 5, 3, 2, 32), rotary_table("cpu")
+    q, k, v = qkv.unbind(2)
+    at_3 = turns[None, 3:8]
+    wanted = torch.stack([rotate(q, at_3, interleaved), rotate(k, at_3.conj(), interleaved), v], 2)
+    assert rotary.apply_rotary_emb_func is rotary.ApplyRotaryEmb.apply is apply_rotary_emb
+    assert_close(rotary.apply_rotary_emb_torch(q, cos[3:8], sin[3:8], interleaved), wanted[:, :, 0])
+    right_angle = torch.full((1, 5, 16), 1j)
+    assert_close(rotary.rotate_half(q, interleaved), rotate(q, right_angle, interleaved))
+
+    stacked, joined, kv = qkv.clone(), qkv.clone().flatten(2, 3), qkv[:, :, 1:].clone()
+    rotary.apply_rotary_emb_qkv_(stacked, cos, sin, cos, -sin, interleaved, 3)
+    rotary.apply_rotary_emb_qkv_(joined, cos, sin, cos, -sin, interleaved, 3, num_heads_q=2)
+    rotary.apply_rotary_emb_kv_(kv, cos, -sin, interleaved, 3)
+    assert_close(stacked, wanted)
+    assert torch.equal(joined, stacked.flatten(2, 3))
+    assert torch.equal(kv, stacked[:, :, 1:])
+
+
+@pytest.mark.parametrize("scale_base", [None, 4])
+def test_rotary_embedding(scale_base):
+    layer = rotary.RotaryEmbedding(16, base=100, scale_base=scale_base)
+    qkv = normal(2, 5, 3, 2, 32, dtype=torch.float32, grad=True)
+    shares, positions = torch.arange(8.0).double() / 8, torch.arange(3, 8)[None, :, None]
+    turns = torch.exp(1j * positions * 100**-shares)
+    gain = ((shares + 0.4) / 1.4) ** ((positions - 4) / scale_base) if scale_base else 1
+    copy = exact(qkv)
+    q, k, v = copy.unbind(2)
+    wanted = torch.stack([rotate(q, turns * gain, False), rotate(k, turns / gain, False), v], 2)
+    found = layer(qkv.clone(), seqlen_offset=3)
+    assert_close(found, wanted)
+    assert_same_gradients(found, [qkv], wanted, [copy])
+    apart = layer(qkv[:, :, 0].clone(), qkv[:, :, 1:].clone(), torch.tensor([3, 3]), max_seqlen=8)
+    assert all(map(torch.equal, apart, (found[:, :, 0], found[:, :, 1:])))

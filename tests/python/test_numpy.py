@@ -162,6 +162,10 @@ def test_merge():
         ({"softcap": 1e-40}, ValueError, r"softcap is .*\[softcap-range\]"),
         ({"alignment": "left"}, ValueError, "alignment is 'left'"),
         ({"out_dtype": np.int8}, TypeError, "out_dtype has dtype int8"),
+        ({"causal": "false"}, TypeError, "causal is 'false'"),
+        ({"scale": np.ones(4)}, TypeError, "scale is array"),
+        ({"bias": np.ma.masked_less(normal(70, 90), 0)}, TypeError, "bias is a masked array"),
+        ({"k_starts": [0, 0]}, TypeError, "unexpected keyword argument 'k_starts'"),
         ({"is_causal": True}, TypeError, "unexpected keyword argument 'is_causal'"),
     ],
 )

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -55,6 +56,49 @@ except KeyboardInterrupt:
     delay, mean = map(float, result.stdout.split())
     assert delay < 20
     assert mean == 1
+
+
+def test_a_signal_handler_may_use_vkattn_during_a_call():
+    tokens = 2**12 if vkattn.current_device().kind == "cpu" else 2**19
+    result = run(f"""
+from vkattn import _runtime
+long = np.ones((1, 1, {tokens}, 64), np.float16)
+vkattn.attention(x, x, x)
+def handler(*_):
+    vkattn.empty_cache()
+    try:
+        vkattn.attention(x, x, x)
+    except vkattn.VkattnError as error:
+        print(error)
+def interrupt():
+    while not _runtime.get_runtime()._lock.locked():
+        time.sleep(0.001)
+    signal.raise_signal(signal.SIGINT)
+_runtime.release_hooks.append(lambda: print("emptied"))
+signal.signal(signal.SIGINT, handler)
+threading.Thread(target=interrupt).start()
+print(vkattn.attention(long, long, long).mean())
+""")
+    assert result.returncode == 0, result.stderr
+    refusal, *rest = result.stdout.splitlines()
+    assert "signal handler" in refusal
+    assert rest == ["emptied", "1.0"]
+
+
+def test_an_old_pytorch_is_named():
+    result = run("""
+import types
+sys.modules["torch"] = types.SimpleNamespace(__version__="2.4.1+cpu")
+import vkattn.torch
+""")
+    assert "ImportError: vkattn needs PyTorch 2.5 or later, and this is 2.4.1" in result.stderr
+
+
+def test_the_library_may_be_named_from_the_home_folder():
+    library = Path(vkattn._abi.library._name).resolve()
+    home = dict.fromkeys(["HOME", "USERPROFILE"], str(library.parent))
+    result = run("print(vkattn.__version__)", VKATTN_LIBRARY=f"~/{library.name}", **home)
+    assert result.stdout.strip() == vkattn.__version__, result.stderr
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -1,15 +1,12 @@
 import random
-import warnings
 
 import pytest
 import torch
 import torch.nn.functional as F
 from torch.nn.attention.bias import causal_lower_right, causal_upper_left
 
-import vkattn
 from reference import assert_close, assert_same_gradients, exact, normal
-from vkattn import _errors
-from vkattn.torch import patch_sdpa, scaled_dot_product_attention
+from vkattn.torch import scaled_dot_product_attention
 
 PYTORCH = F.scaled_dot_product_attention
 
@@ -134,6 +131,16 @@ def test_causal_bias_objects(device):
         assert_close(scaled_dot_product_attention(*tensors, bias), wanted)
 
 
+def test_a_causal_bias_means_what_it_does_to_pytorch():
+    tensors = qkv()
+    top_left = scaled_dot_product_attention(*tensors, is_causal=True)
+    assert torch.equal(scaled_dot_product_attention(*tensors, causal_lower_right(5, 5)), top_left)
+    both = scaled_dot_product_attention(*tensors, causal_lower_right(70, 90), is_causal=True)
+    assert torch.equal(both, top_left)
+    with pytest.raises(ValueError, match=r"attn_mask has shape \(60, 90\)"):
+        scaled_dot_product_attention(*tensors, causal_lower_right(60, 90))
+
+
 def test_autocast(device):
     query, key, value = qkv(device, dtype=torch.float32, grad=True)
     with torch.autocast(device.type, torch.float16):
@@ -182,53 +189,3 @@ def test_bad_arguments_are_named(change, error, message):
     arguments = dict(zip(("query", "key", "value"), qkv(), strict=True)) | change
     with pytest.raises(error, match=message):
         scaled_dot_product_attention(**arguments)
-
-
-def test_the_switch_is_on_only_inside_its_block(real_device, calls):
-    layer = torch.nn.MultiheadAttention(64, 2, batch_first=True, device=real_device)
-    x = normal(2, 70, 64, dtype=torch.float32, device=real_device)
-    with patch_sdpa():
-        with patch_sdpa():
-            found, _ = layer(x, x, x, need_weights=False)
-        F.scaled_dot_product_attention(*qkv(real_device))
-    assert F.scaled_dot_product_attention is PYTORCH
-    assert_close(found, layer(x, x, x, need_weights=False)[0])
-    assert len(calls) == 2
-
-
-def test_the_switch_leaves_a_later_wrapper_in_place(monkeypatch, calls):
-    monkeypatch.setattr(F, "scaled_dot_product_attention", PYTORCH)
-    patch = patch_sdpa()
-    inner = F.scaled_dot_product_attention
-    F.scaled_dot_product_attention = wrapper = lambda *arguments: inner(*arguments)
-    patch.remove()
-    assert F.scaled_dot_product_attention is wrapper
-    wrapper(*qkv())
-    assert not calls
-
-
-@pytest.mark.parametrize(
-    ("make", "reason"),
-    [
-        (lambda: normal(2, 5, 8).double(), "query has dtype torch.float64"),
-        (lambda: normal(2, 5, 1032), "query has a head size above 1024"),
-    ],
-)
-@pytest.mark.parametrize("compiled", [False, True])
-def test_the_switch_falls_back_with_one_warning(make, reason, compiled, calls, monkeypatch):
-    monkeypatch.setattr(_errors, "_warned", set())
-    x = make()
-
-    def function(x):
-        return F.scaled_dot_product_attention(x, x, x, is_causal=True)
-
-    if compiled:
-        function = torch.compile(function, backend="eager", fullgraph=True)
-    with patch_sdpa(), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", vkattn.VkattnWarning)
-        outputs = [function(x) for _ in range(2)]
-    [warning] = [each for each in caught if each.category is vkattn.VkattnWarning]
-    assert reason in str(warning.message)
-    assert compiled or warning.filename == __file__
-    assert torch.equal(outputs[1], PYTORCH(x, x, x, is_causal=True))
-    assert not calls

@@ -16,7 +16,6 @@ import reference
 import stand_in
 import vkattn
 from reference import assert_close, normal
-from vkattn import _errors
 from vkattn.torch import (
     _drivers,
     _execute,
@@ -82,7 +81,6 @@ def test_memory_is_reused_bounded_and_released(sharing_device):
 
 
 def test_calls_past_the_cap_on_an_allocation(sharing_device, calls, monkeypatch):
-    monkeypatch.setattr(_errors, "_warned", set())
     vkattn.empty_cache()
     monkeypatch.setattr(sharing_of(sharing_device), "largest", 1 << 16)
     attends_rightly(normal(1, 8, 100, 32, device=sharing_device))  # Each tensor in its own block.
@@ -223,8 +221,7 @@ def test_cuda_tensors_through_the_host(monkeypatch, calls):
 
 
 @needs_gpu
-def test_graph_capture_is_refused(monkeypatch):
-    monkeypatch.setattr(_errors, "_warned", set())
+def test_graph_capture_is_refused():
     x = normal(1, 2, 70, 32, device="cuda")
     wanted = F.scaled_dot_product_attention(x, x, x)
     graph = torch.cuda.CUDAGraph()

@@ -3,6 +3,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.nn.attention.bias import causal_lower_right
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 
@@ -182,6 +183,9 @@ def test_meta_tensors_give_shapes_without_running(calls):
         ({"k": normal(2, 2, 90, 32).to("meta")}, ValueError, "k is on meta"),
         ({"k_lengths": [1, 2]}, TypeError, "k_lengths is a list"),
         ({"bias": normal(70, 90).double()}, TypeError, "bias has dtype torch.float64"),
+        ({"scale": torch.ones((), requires_grad=True)}, TypeError, "scale requires a gradient"),
+        ({"bias": causal_lower_right(70, 90)}, TypeError, "bias is a CausalBias"),
+        ({"is_causal": True}, TypeError, "unexpected keyword argument 'is_causal'"),
         ({"dropout_offset": 1}, ValueError, "dropout_offset needs dropout_seed"),
         ({"out_dtype": torch.int32}, TypeError, "out_dtype has dtype torch.int32"),
     ],

@@ -10,7 +10,9 @@ import pytest
 import torch
 import transformers
 
+import reference
 import vkattn.transformers
+from reference import assert_close, assert_same_gradients, exact, normal
 
 vkattn.transformers.register()
 
@@ -68,6 +70,67 @@ def test_small_language_models(real_device, config, padding, calls):
 
     assert relative_error(*on_both(model, prefill_then_decode, "eager")) < 1e-4
     assert len(calls) == 4
+
+
+def qkv(batch=1, tokens=24, **options):
+    return [normal(batch, heads, tokens, 32, dtype=torch.float32, **options) for heads in (4, 2, 2)]
+
+
+def attend(*arguments, **keywords):
+    out, _ = vkattn.transformers.attention_forward(torch.nn.Module(), *arguments, **keywords)
+    return out.transpose(1, 2)
+
+
+def test_a_sink_for_each_query(calls):
+    inputs = [*qkv(grad=True), normal(1, 4, 24, 1, dtype=torch.float32, grad=True)]
+    out = attend(*inputs[:3], None, sinks=inputs[3])
+    *tensors, sinks = copies = [exact(x) for x in inputs]
+    wanted, lse = reference.attention(*tensors, causal=True)
+    wanted = wanted * (lse[..., None] - sinks).sigmoid()
+    assert_close(out, wanted)
+    assert_same_gradients(out, inputs, wanted, copies)
+
+
+@pytest.mark.skipif(not hasattr(transformers, "Inkling2TextConfig"), reason="needs Inkling2")
+def test_a_model_with_a_sink_for_each_query(calls):
+    sizes = {"swa_num_attention_heads": 4, "swa_num_key_value_heads": 2, "swa_head_dim": 32}
+    experts = {"moe_intermediate_size": 16, "n_routed_experts": 4, "num_experts_per_tok": 1}
+    config = transformers.Inkling2TextConfig(
+        **TINY, **sizes, **experts, unpadded_vocab_size=99, sliding_window_size=8, rel_extent=32
+    )
+    model, tokens = transformers.AutoModel.from_config(config).eval(), torch.randint(99, (2, 24))
+    assert relative_error(*on_both(model, lambda: model(tokens)[0], "eager")) < 1e-4
+    assert [call.pass_name for call in calls].count("merge") == 2
+
+
+@pytest.mark.parametrize(
+    "name", ["block_indices", "indices", "head_mask", "cache", "not_yet_invented"]
+)
+def test_an_argument_that_cannot_be_honoured_is_named(name, calls):
+    with pytest.raises(ValueError, match=name):
+        attend(*qkv(), None, **{name: torch.zeros(1, 2, 24, 2)})
+    assert not calls
+    tensors, harmless = qkv(), {"position_ids": torch.arange(24), "use_cache": True, name: None}
+    assert torch.equal(attend(*tensors, None, **harmless), attend(*tensors, None))
+
+
+def test_a_window_without_a_mask():
+    q, k, v = qkv()
+    wanted, _ = reference.attention(q, k, v, window=(7, 0))
+    assert_close(attend(q, k, v, None, sliding_window=8), wanted)
+    assert_close(attend(q[:, :, -1:], k, v, None, sliding_window=8), wanted[:, :, -1:])
+
+
+@pytest.mark.parametrize("mask", [None, torch.ones(24, 24, dtype=torch.bool).tril()])
+def test_a_flattened_batch_without_positions(mask):
+    tensors, offsets = qkv(), [0, 4, 24]
+    packing = dict.fromkeys(["cu_seq_lens_q", "cu_seq_lens_k"], torch.tensor(offsets))
+    wanted, _ = reference.packed_attention(*tensors, offsets, offsets, causal=True)
+    assert_close(attend(*tensors, mask, **packing), wanted)
+    # An image encoder is handed the offsets of the text.
+    patches = qkv(tokens=30)
+    found = attend(*patches, None, is_causal=False, **packing)
+    assert_close(found, reference.attention(*patches)[0])
 
 
 @pytest.mark.models

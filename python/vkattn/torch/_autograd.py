@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from vkattn._errors import VkattnError, warn_once
-from vkattn.torch import _ops
+from vkattn.torch import _dropout, _ops
 from vkattn.torch._ops import DIFFERENTIABLE, FORWARD
 
 
@@ -35,7 +35,8 @@ def _below_autograd(op: Any, *arguments: Any) -> Any:
 class _Attention(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> Any:
-        *ctx.settings, _ = arguments[len(FORWARD) :]  # All but out_dtype.
+        *ctx.settings, ctx.out_dtype = arguments[len(FORWARD) :]
+        ctx.rng_state = arguments[FORWARD.index("rng_state")]
         results = _below_autograd(_ops.attention, *arguments, True)
         ctx.save_for_backward(*arguments[: len(FORWARD)], *results)
         ctx.mark_non_differentiable(results[2])
@@ -45,9 +46,12 @@ class _Attention(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor | None) -> Any:
         d_o, d_lse, _ = upstream
-        saved = ctx.saved_tensors
+        *inputs, rng_state, o, lse, residue = ctx.saved_tensors
+        if _dropout.was_drawn_anew(ctx.rng_state, rng_state):
+            o = _ops.attention(*inputs, ctx.rng_state, *ctx.settings, ctx.out_dtype, False)[0]
+        saved = *inputs, ctx.rng_state, o, lse, residue
         if d_o is None:
-            d_o = torch.zeros_like(saved[len(FORWARD)])
+            d_o = torch.zeros_like(o)
         if ctx.needs_input_grad[FORWARD.index("alibi_slopes")]:
             warn_once("alibi_slopes requires a gradient, but gets none; a bias would get one")
         wanted = [ctx.needs_input_grad[FORWARD.index(name)] for name in DIFFERENTIABLE]

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend
 
 import vkattn
-from vkattn.torch import _sdpa, core
+from vkattn.torch import _dropout, _sdpa, core
 
 # What keeps vkattn from finishing a call that PyTorch may still manage.
 FAILURES = (vkattn.VkattnError, MemoryError, torch.cuda.OutOfMemoryError)
@@ -82,12 +82,12 @@ def _plain_attention(
     return out.to(inputs[0].dtype)
 
 
-def _plain_gradients(ctx: Any, inputs: Sequence[Any], rng_state: Any, d_out: Tensor) -> list[Any]:
+def _plain_gradients(ctx: Any, inputs: Sequence[Any], d_out: Tensor) -> list[Any]:
     differentiable = torch.is_grad_enabled()
     with torch.enable_grad(), torch.autocast(d_out.device.type, enabled=False):
         # Views, so that one tensor given as both query and key gets each gradient apart.
         inputs = [None if each is None else each.view_as(each) for each in inputs]
-        out = _plain_attention(inputs, ctx.variants, rng_state)
+        out = _plain_attention(inputs, ctx.variants, ctx.rng_state)
     needs = ctx.needs_input_grad[:4]
     trained = [each for each, needed in zip(inputs, needs, strict=True) if needed]
     found = iter(torch.autograd.grad(out, trained, d_out, create_graph=differentiable))
@@ -102,6 +102,7 @@ class _WithFallback(torch.autograd.Function):
         q, k, v, mask, ctx.variants, ctx.kernel = arguments
         result = core.forward(q, k, v, names=_sdpa.NAMES, **_sdpa.with_mask(ctx.variants, mask))
         ctx.save_for_backward(q, k, v, mask, *result)
+        ctx.rng_state = result.rng_state
         return result.out
 
     @staticmethod
@@ -117,12 +118,17 @@ class _WithFallback(torch.autograd.Function):
             wanted = [name for name, needed in needs if needed]
             variants = _sdpa.with_mask(ctx.variants, mask)
             try:
+                if _dropout.was_drawn_anew(ctx.rng_state, result.rng_state):
+                    seed, offset = ctx.rng_state.tolist()
+                    result = core.forward(
+                        q, k, v, dropout_seed=seed, dropout_offset=offset, **variants
+                    )
                 found = core.backward(q, k, v, result, d_out, wanted=wanted, **variants)
                 return *found[:4], None, None
             except FAILURES as error:
                 reason = f"vkattn failed: {error}"
         core.note_fallback(reason, "PyTorch's backward pass")
-        return *_plain_gradients(ctx, (q, k, v, mask), result.rng_state, d_out), None, None
+        return *_plain_gradients(ctx, (q, k, v, mask), d_out), None, None
 
 
 def _train(

@@ -99,14 +99,3 @@ def prepare(
     given = {"q": q, "k": k, "v": v, **operands}
     keys = _check(given, options, names)
     return {name: _convert(name, tensor, keys) for name, tensor in given.items()}, options
-
-
-def rng_state(variants: Mapping[str, Any], options: Options) -> Tensor | None:
-    """Dropout's seed and offset. They lie on the CPU, so that no GPU is waited for."""
-    seed, offset = variants.get("dropout_seed"), variants.get("dropout_offset", 0)
-    if seed is not None:
-        values = _options.check_seed(seed, offset)
-        return torch.tensor([n - 2**64 if n >= 2**63 else n for n in values], device="cpu")
-    if offset != 0:
-        raise ValueError("dropout_offset needs dropout_seed")
-    return torch.randint(2**62, (2,), device="cpu") if options["dropout"] > 0 else None

@@ -11,6 +11,7 @@ and passes calls on while the switch is off.
 import contextlib
 import functools
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -35,7 +36,7 @@ _OWN_KERNEL = torch._C.DispatchKey.CompositeImplicitAutograd
 _KEYS = (
     *(f"Autograd{kind}" for kind in ("CPU", "CUDA", "XPU", "MPS", "PrivateUse1", "NestedTensor")),
     "BackendSelect",
-    "FuncTorchBatched",
+    "FuncTorchVmapMode",
 )
 _CACHE_TAG = "+vkattn"
 
@@ -81,6 +82,8 @@ def _is_exporting() -> bool:
 
 def _serve(*arguments: Any) -> Tensor | str:
     """vkattn's output, or the reason for having none."""
+    if torch._C._functorch.peek_interpreter_stack() is not None:
+        return "the call is under a transform of torch.func"
     if reason := _sdpa.unsupported_reason(*arguments[:4]):
         return reason
     try:
@@ -178,8 +181,10 @@ def _announce_jagged_tensors() -> None:
 @functools.cache
 def _register() -> torch.library.Library:
     library = torch.library.Library("aten", "IMPL")
-    for key in _KEYS:
-        library.impl(_OP, _kernel, key)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+        for key in _KEYS:  # vmap's key has PyTorch's own kernel once more.
+            library.impl(_OP, _kernel, key)
     _OP.py_impl(_OWN_KERNEL)(_kernel)  # For tracers in inference mode, which call it themselves.
     _reach_causal_bias()
     _announce_jagged_tensors()

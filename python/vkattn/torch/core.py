@@ -20,7 +20,7 @@ from vkattn import _abi, _checks, _options, _runtime, _trace
 from vkattn._checks import check_broadcast, check_float_type, check_shape
 from vkattn._errors import warn_once
 from vkattn._options import CacheVariants, Names, Variants, check_integer, check_number, check_pair
-from vkattn.torch import _autograd, _execute, _gpu, _ops, _prepare
+from vkattn.torch import _autograd, _dropout, _execute, _gpu, _ops, _prepare
 from vkattn.torch._prepare import check_tensors
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ def forward(
     """
     names = names or {}
     tensors, options = _prepare.prepare(q, k, v, variants, _options.KEYWORDS, names)
-    rng_state = _prepare.rng_state(variants, options)
+    rng_state = _dropout.rng_state(variants, options)
     rest = _is_tokens_first(q, tokens_first), variants.get("out_dtype") or q.dtype, bool(with_lse)
     operands = {**tensors, "rng_state": rng_state}
     out, lse, residue = _call(
@@ -182,7 +182,7 @@ def backward(
     if options["dropout"] > 0 and rng_state is None:
         if variants.get("dropout_seed") is None:
             raise ValueError("rng_state is None; with dropout it must be forward's")
-        rng_state = _prepare.rng_state(variants, options)
+        rng_state = _dropout.rng_state(variants, options)
 
     operands = {**tensors, **present, "o": result.out, "lse": result.lse, "d_o": d_out}
     asked = [name in wanted for name in _ops.DIFFERENTIABLE]

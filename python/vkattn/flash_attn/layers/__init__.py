@@ -1,1 +1,1 @@
-"""The one layer of flash-attn that transformers 4 imports beside the attention."""
+"""The layers of flash-attn that programs import beside the attention."""

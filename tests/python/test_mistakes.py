@@ -1,0 +1,136 @@
+"""Wrong lengths, offsets and tables that lie on the host are named, through every interface."""
+
+import numpy as np
+import pytest
+import torch
+
+import reference
+import vkattn
+from reference import assert_close, normal
+from vkattn import flash_attn
+from vkattn.flash_attn import flash_attn_interface as interface
+from vkattn.flash_attn.layers.rotary import apply_rotary_emb
+from vkattn.torch import attention, attention_with_cache
+
+
+def tensors_of(arguments):
+    return {name: torch.tensor(x) if isinstance(x, list) else x for name, x in arguments.items()}
+
+
+def in_numpy(x, **arguments):
+    return vkattn.attention(*[x.numpy()] * 3, **arguments)
+
+
+def in_numpy_for_backward(x, **arguments):
+    return vkattn.attention_forward(*[x.numpy()] * 3, **arguments)
+
+
+def in_torch(x, **arguments):
+    return attention(x, x, x, **tensors_of(arguments))
+
+
+def packed(offsets, **more):
+    return {"q_offsets": [0, 12, 24], "k_offsets": offsets, **more}
+
+
+@pytest.mark.parametrize("attend", [in_numpy, in_numpy_for_backward, in_torch])
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (packed([14, 6, 4]), r"k_offsets\[1\] is 6; it must not be below"),
+        (packed([4, 6, 14]), "k_offsets holds lengths"),
+        (packed([8, 8, 8]), "k_offsets holds lengths"),
+        (packed([0, 12, 25]), r"k_offsets\[2\] is 25; it must be from 0 to 24"),
+        (packed([-1, 12, 24]), r"k_offsets\[0\] is -1"),
+        (packed([0, 4, 24], max_k_len=16), "max_k_len is 16; it must be at least the longest, 20"),
+        (packed([0, 4, 24], max_q_len=11), "max_q_len is 11"),
+        (packed([0, 4, 24], k_lengths=[5, 5]), r"k_lengths\[0\] is 5; it must be from 0 to 4"),
+        ({"q_lengths": [25]}, r"q_lengths\[0\] is 25"),
+        ({"k_lengths": [-1]}, r"k_lengths\[0\] is -1"),
+        ({"k_lengths": [2**32 + 5]}, r"k_lengths\[0\] is \d{10}"),
+    ],
+)
+def test_sequences(attend, arguments, message, calls):
+    with pytest.raises(ValueError, match=message):
+        attend(normal(1, 2, 24, 8), **arguments)
+    assert not calls
+
+
+def test_compiled_code_is_checked_too():
+    x, lengths = normal(1, 2, 24, 8), torch.tensor([25])
+    with pytest.raises(ValueError, match=r"k_lengths\[0\] is 25"):
+        torch.compile(attention, backend="aot_eager", fullgraph=True)(x, x, x, k_lengths=lengths)
+
+
+TABLES = {"rotary_cos": normal(10, 2), "rotary_sin": normal(10, 2)}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"k_lengths": [3, 14]}, r"k_lengths\[1\] is 14; it must be from 0 to 13, to leave room"),
+        ({"k_starts": [0, 9]}, r"k_starts\[1\] is 9; it must be from 0 to 8"),
+        ({"cache_index": [0, 2]}, r"cache_index\[1\] is 2; it must be from 0 to 1"),
+        ({"cache_index": [1, 1]}, "cache_index sends two new tokens to the same slot"),
+        ({"page_table": [[0], [-1]]}, r"page_table\[1, 0\] is -1"),
+        ({"page_table": [[0, 9], [1, 9]], "k_lengths": [3, 14]}, r"page_table\[1, 1\] is 9"),
+        ({"page_table": [[1], [1]]}, "page_table sends two new tokens"),
+        ({"k_lengths": [3, 8], **TABLES}, r"k_lengths\[1\] is 8; .* rotary_cos has 10 rows"),
+    ],
+)
+def test_caches(arguments, message):
+    caches, new = normal(2, 2, 2, 16, 8), normal(2, 2, 3, 8)
+    before, arguments = caches.clone(), tensors_of({"k_lengths": [3, 5]} | arguments)
+    with pytest.raises(ValueError, match=message):
+        attention_with_cache(new, *caches, k_new=new, v_new=new, **arguments)
+    assert torch.equal(caches, before)
+
+
+def test_what_is_not_used_may_hold_anything():
+    q, (k, v) = normal(2, 4, 3, 32), normal(2, 2, 2, 32, 32)
+    sequences = {"k_lengths": [64, 0], "k_starts": [32, 0], "page_table": [[-1, 1], [7, 7]]}
+    out = attention_with_cache(q, k, v, **tensors_of(sequences))
+    assert_close(out[:1], reference.attention(q[:1], k[1:], v[1:])[0])
+    assert not out[1].any()
+
+
+@pytest.mark.parametrize(
+    ("sequences", "message"),
+    [
+        (([14, 6, 4], [14, 6, 4], 14, 14), r"cu_seqlens_q\[1\] is 6"),
+        (([0, 14, 24], [0, 14, 30], 14, 16), r"cu_seqlens_k\[2\] is 30"),
+        (([0, 14, 24], [0, 14, 24], 10, 14), "max_seqlen_q is 10"),
+    ],
+)
+def test_flash_attn_varlen(sequences, message):
+    x = normal(24, 2, 8)
+    sequences = (*map(torch.tensor, sequences[:2]), *sequences[2:])
+    with pytest.raises(ValueError, match=message):
+        flash_attn.flash_attn_varlen_func(x, x, x, *sequences)
+    results = (x, torch.zeros(2, 24), None, None, None)
+    with pytest.raises(ValueError, match=message):
+        interface._flash_attn_varlen_backward(
+            x, x, x, x, *results, *sequences, 0.0, None, False, -1, -1, 0.0, None, False
+        )
+
+
+@pytest.mark.parametrize("length", [9, 5, np.int32(5), -1, torch.tensor(5), torch.tensor([5])])
+def test_flash_attn_appending_to_a_full_cache(length):
+    caches, new = normal(2, 1, 5, 2, 8), normal(1, 1, 2, 8)
+    with pytest.raises(ValueError, match="cache_seqlens"):
+        flash_attn.flash_attn_with_kvcache(new, *caches, new, new, cache_seqlens=length)
+
+
+def test_a_number_is_checked_whatever_the_device():
+    caches, new = normal(2, 1, 16, 2, 8).to("meta"), normal(1, 1, 2, 8).to("meta")
+    with pytest.raises(ValueError, match=r"cache_seqlens is 16; .* 16 slots"):
+        flash_attn.flash_attn_with_kvcache(new, *caches, new, new, cache_seqlens=16)
+    tables = [table.to("meta") for table in TABLES.values()]
+    with pytest.raises(ValueError, match=r"cache_seqlens is 10; .* 10 rows of rotary_cos"):
+        flash_attn.flash_attn_with_kvcache(new, *caches, new, new, *tables, cache_seqlens=10)
+
+
+@pytest.mark.parametrize("offsets", [-1, 8, torch.tensor([0, -2])])
+def test_rotary_positions_outside_the_table(offsets):
+    with pytest.raises(ValueError, match="seqlen_offsets"):
+        apply_rotary_emb(normal(2, 3, 2, 8), *TABLES.values(), seqlen_offsets=offsets)
