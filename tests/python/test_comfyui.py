@@ -58,6 +58,15 @@ def test_masks(real_device, shape):
     assert_close(found, joined(wanted))
 
 
+def test_mixed_types_are_taken_as_comfyuis_own_back_ends_take_them(real_device):
+    x, bias = normal(1, 2, 90, 32, device=real_device), torch.randint(3, (90, 90))
+    wanted, _ = reference.attention(x, -x, x, bias=bias)
+    tensors = joined(x).float(), joined(-x).float(), joined(x)
+    found = override_of(Model())(unexpected, *tensors, 2, bias.to(real_device))
+    assert found.dtype == torch.float16
+    assert_close(found, joined(wanted))
+
+
 def test_an_earlier_override_keeps_its_say(calls):
     def doubling(attention, *arguments, **options):
         return 2 * attention(*arguments, **options)

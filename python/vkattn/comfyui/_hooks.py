@@ -1,0 +1,168 @@
+"""Where vkattn enters ComfyUI, which has no setting that reaches all of its attention.
+
+ComfyUI has imported its models before it loads a custom node, and they have imported its functions
+by name. So a function is replaced in every module that holds it.
+"""
+
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterator
+from types import FunctionType, ModuleType
+from typing import Any
+
+import torch.nn.functional as F
+
+import vkattn
+from vkattn.comfyui._attention import (
+    Attention,
+    logger,
+    model_attention,
+    vae_attention,
+    with_fallback,
+)
+from vkattn.comfyui._overrides import author, is_ours, watching
+from vkattn.torch import patch_sdpa
+
+ATTENTION = "comfy.ldm.modules.attention"
+VAE = "comfy.ldm.modules.diffusionmodules.model"
+MEMORY = "comfy.model_management"
+EXECUTION = "execution"
+
+Namespace = dict[str, Any]
+
+
+def _globals() -> Iterator[tuple[Namespace, str, Any]]:
+    for module in list(sys.modules.values()):
+        if issubclass(type(module), ModuleType):
+            # vars() would make a lazy module load itself.
+            namespace = object.__getattribute__(module, "__dict__")
+            yield from ((namespace, name, value) for name, value in list(namespace.items()))
+
+
+class _Hooks:
+    def __init__(self) -> None:
+        self._backends: dict[Attention, Attention] = {}
+        # The names that must keep their values for calls to reach vkattn.
+        self._placed: list[tuple[Namespace, str, Any]] = []
+        self._wrap_attn = self._find(
+            ATTENTION, "wrap_attn", "overrides for one model, such as the node vkattn Attention"
+        )
+
+    def _find(self, module: str, name: str, covers: str) -> Any:
+        found = getattr(sys.modules.get(module), name, None)
+        if found is None:
+            logger.warning(
+                "vkattn: this ComfyUI has no %s.%s. Not covered: %s", module, name, covers
+            )
+        return found
+
+    def _replace(self, module: str, name: str, covers: str, make: Callable[[Any], Any]) -> None:
+        current = self._find(module, name, covers)
+        if current is None:
+            return
+        home, make = vars(sys.modules[module]), functools.cache(make)
+        for namespace, key, value in _globals():
+            if type(value) is not FunctionType or is_ours(value):
+                continue
+            # A back end under its own name, such as attention_split, was asked for as itself.
+            if key == name or (value is current and key != value.__name__):
+                if value.__globals__ is home and value.__module__ == module:
+                    namespace[key] = make(value)
+                    self._placed.append((namespace, key, namespace[key]))
+                elif str(namespace.get("__name__")).startswith("comfy."):
+                    self._placed.append((namespace, key, None))  # Another node came first.
+
+    def _backend(self, stock: Attention) -> Attention:
+        """vkattn's twin of one of ComfyUI's back ends, which gets what vkattn declines."""
+        if is_ours(stock):
+            return stock
+        if stock not in self._backends:
+            backend = with_fallback(model_attention, stock)
+            self._backends[stock] = (
+                watching(self._wrap_attn(backend)) if self._wrap_attn else backend
+            )
+        return self._backends[stock]
+
+    def cover_program(self) -> None:
+        def for_device(choose: Callable[..., Attention]) -> Callable[..., Attention]:
+            return lambda *args, **kwargs: self._backend(choose(*args, **kwargs))
+
+        def for_vae(choose: Callable[[], Attention]) -> Callable[[], Attention]:
+            # Choosing logs the choice, so it waits until a call is declined.
+            return lambda: with_fallback(vae_attention, lambda *qkv: choose()(*qkv))
+
+        patch_sdpa()  # For the models and custom nodes that call PyTorch themselves.
+        name = "scaled_dot_product_attention"
+        self._placed.append((vars(F), name, vars(F)[name]))
+        self._replace(ATTENTION, "optimized_attention", "diffusion models", self._backend)
+        self._replace(ATTENTION, "optimized_attention_masked", "masked attention", self._backend)
+        self._replace(
+            ATTENTION, "optimized_attention_for_device", "text and image encoders", for_device
+        )
+        self._replace(VAE, "vae_attention", "VAEs", for_vae)
+        # ComfyUI asks this only to choose between its two estimates of a model's memory.
+        self._replace(
+            MEMORY,
+            "pytorch_attention_flash_attention",
+            "the memory budget, which stays that of plain attention",
+            lambda _: lambda: True,
+        )
+        register = self._find(ATTENTION, "register_attention_function", "choosing vkattn by name")
+        if register and self._backends:
+            register("vkattn", next(iter(self._backends.values())))
+
+    def _takeovers(self) -> list[str]:
+        replaced = {
+            f"{name} with {author(namespace.get(name))}"
+            for namespace, name, value in self._placed
+            if namespace.get(name) is not value
+        }
+        return [
+            f"Another node has replaced {each}; calls that it keeps from vkattn are not counted"
+            for each in sorted(replaced)
+        ]
+
+    def report_each_prompt(self, *remarks: str) -> None:
+        executor = self._find(EXECUTION, "PromptExecutor", "the line in the log after each prompt")
+        if executor is None:
+            return
+        execute = executor.execute
+
+        @functools.wraps(execute)
+        def execute_and_report(*args: Any, **kwargs: Any) -> Any:
+            with vkattn.count_calls() as counts:
+                try:
+                    return execute(*args, **kwargs)
+                finally:
+                    takeovers = self._takeovers()
+                    log = logger.warning if counts.not_served or takeovers else logger.info
+                    log("vkattn: %s", ". ".join([str(counts), *takeovers, *remarks]))
+
+        executor.execute = execute_and_report
+
+
+def enable() -> None:
+    """Sends all of ComfyUI's attention to vkattn, and logs after each prompt how that went.
+
+    With VKATTN_COMFYUI=node, only models that pass through the node are sent. Without a Vulkan
+    device, ComfyUI stays as it is. A second call does nothing, and nor does one outside ComfyUI.
+    """
+    scope = os.environ.get("VKATTN_COMFYUI", "").strip() or "program"
+    if scope not in ("program", "node"):
+        raise ValueError(f"VKATTN_COMFYUI is {scope!r}; it must be 'program' or 'node'")
+    comfy = sys.modules.get("comfy")
+    if comfy is None or hasattr(comfy, "vkattn_hooks"):
+        return
+    try:
+        vkattn.current_device()
+    except vkattn.VkattnError as error:
+        logger.error("vkattn is off, and ComfyUI keeps its own attention: %s", error)
+        return
+    hooks = vars(comfy)["vkattn_hooks"] = _Hooks()
+    if scope == "node":
+        hooks.report_each_prompt("With VKATTN_COMFYUI=node, ComfyUI's own calls are not counted")
+    else:
+        logger.info("Using vkattn %s for attention, in place of the above", vkattn.__version__)
+        hooks.cover_program()
+        hooks.report_each_prompt()
