@@ -59,3 +59,16 @@ def test_flux(real_device, calls):
     }
     assert_agrees(model, inputs, real_device)
     assert len(calls) == 4
+
+
+def test_a_whole_pipeline(real_device, calls, monkeypatch):
+    import tiny_pipelines
+
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    pipeline = tiny_pipelines.stable_diffusion().to(real_device)
+    wanted = tiny_pipelines.image(pipeline)
+    with patch_sdpa():
+        found = tiny_pipelines.image(pipeline)
+    text_encoder, unet, vae = 2, 2 * tiny_pipelines.STEPS, 1
+    assert len(calls) == text_encoder + unet + vae
+    assert (found - wanted).abs().max() < 1e-4 < 0.01 < wanted.std()
