@@ -32,7 +32,7 @@ if(VKATTN_BUILD_CLI)
     add_library(vkattn_commands STATIC ${cli_sources})
     target_link_libraries(vkattn_commands PUBLIC vkattn::static vkattn_private_headers
                           vkattn_options ${VKATTN_SYSTEM_LIBRARIES})
-    include(src/cli/report/Shaders.cmake OPTIONAL)
+    include(src/cli/report/Shaders.cmake)
 
     add_executable(vkattn_cli src/cli/main.c)
     set_target_properties(vkattn_cli PROPERTIES OUTPUT_NAME vkattn PDB_NAME vkattn_cli)

@@ -9,5 +9,7 @@ vka_status cli_check(const cli_options *options, vka_error *error);
 vka_status cli_demo(const cli_options *options, vka_error *error);
 vka_status cli_bench(const cli_options *options, vka_error *error);
 vka_status cli_tune(const cli_options *options, vka_error *error);
+vka_status cli_ceilings(const cli_options *options, vka_error *error);
+vka_status cli_report(const cli_options *options, vka_error *error);
 
 #endif
