@@ -107,6 +107,10 @@ def test_an_earlier_wrapper_gets_only_what_vkattn_cannot_take(monkeypatch, calls
         seen.append(keywords)
         return arguments[0]
 
+    def attend(*tensors):
+        return F.scaled_dot_product_attention(*tensors)
+
+    tensors = qkv()
     monkeypatch.setattr(F, "scaled_dot_product_attention", wrapper)
     with patch_sdpa(), patch_sdpa():
         F.scaled_dot_product_attention(*qkv(), causal_lower_right(20, 24))
@@ -114,8 +118,10 @@ def test_an_earlier_wrapper_gets_only_what_vkattn_cannot_take(monkeypatch, calls
             F.scaled_dot_product_attention(*qkv(dtype=torch.float64))
         with pytest.warns(vkattn.VkattnWarning, match="the argument slices"):
             F.scaled_dot_product_attention(*qkv(), slices=2)
+        compiled = torch.compile(attend, backend="aot_eager", fullgraph=True)
+        assert_close(compiled(*tensors), attend(*tensors))
     assert F.scaled_dot_product_attention is wrapper
-    assert (len(calls), seen) == (1, [{}, {"slices": 2}])
+    assert (len(calls), seen) == (3, [{}, {"slices": 2}])
 
 
 @pytest.mark.parametrize("name", ["current", "earlier"])

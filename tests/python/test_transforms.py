@@ -1,5 +1,6 @@
 """PyTorch's transforms, tracers and compilers, over the switch and over direct calls."""
 
+import contextlib
 import functools
 import io
 
@@ -210,6 +211,36 @@ def test_a_compiled_causal_bias():
     tensors, bias = qkv(), causal_lower_right(20, 24)
     compiled = torch.compile(lambda: EARLIER(*tensors, bias), backend="aot_eager")
     torch.testing.assert_close(same_under_the_switch(compiled), EARLIER(*tensors, bias))
+
+
+def test_a_size_that_the_compiler_does_not_know():
+    def function(q, k, v):
+        kept = (k[0, 0, :, 0] > 0).nonzero()[:, 0]
+        return switched(q, k[:, :, kept], v[:, :, kept])
+
+    compiled, tensors = torch.compile(function, backend="aot_eager", fullgraph=True), qkv()
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        same_under_the_switch(lambda: compiled(*tensors), "only once the graph runs")
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+@pytest.mark.parametrize("switched_in", ["forward", "backward", "the-checkpoint"])
+def test_a_checkpoint_computes_again_as_it_did_first(switched_in, reentrant, calls):
+    def during(phase):
+        return patch_sdpa() if phase == switched_in else contextlib.nullcontext()
+
+    def attend(*tensors):
+        with during("the-checkpoint"):
+            return F.scaled_dot_product_attention(*tensors, dropout_p=0.5, is_causal=True)
+
+    patch_sdpa().remove()
+    q, k, v = qkv(grad=True)
+    with during("forward"):
+        out = checkpoint(attend, q, k, v, use_reentrant=reentrant)
+    with during("backward"):
+        out.sum().backward()
+    torch.testing.assert_close((v.grad * v).sum(), out.sum(), rtol=1e-4, atol=1e-4)
+    assert len(calls) == (0 if switched_in == "backward" else 3)
 
 
 def keeping(kept):

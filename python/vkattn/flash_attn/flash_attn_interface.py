@@ -181,9 +181,9 @@ def flash_attn_with_kvcache(
     q, k_cache = heads_first("q", q), heads_first("k_cache", k_cache)
     slots = k_cache.size(2) * (block_table.size(-1) if isinstance(block_table, Tensor) else 1)
     k_new = None if k is None else heads_first("k", k)
-    if isinstance(cache_seqlens, Tensor) and cache_seqlens.dim() == 0:
-        cache_seqlens = cache_seqlens.to(q.device).expand(q.size(0))
-    elif cache_seqlens is not None and not isinstance(cache_seqlens, Tensor):
+    if isinstance(cache_seqlens, Tensor) and cache_seqlens.device == q.device:
+        cache_seqlens = cache_seqlens if cache_seqlens.dim() else cache_seqlens.expand(q.size(0))
+    elif cache_seqlens is not None and getattr(cache_seqlens, "ndim", 0) == 0:
         cache_seqlens = _one_length(cache_seqlens, q, k_new, slots, rotary_cos)
     variants = _convert.scoring((0.0, softmax_scale, causal, window_size, softcap), slots)
     with torch.no_grad():

@@ -8,8 +8,9 @@ if [int(part) for part in torch.__version__.split(".")[:2]] < [2, 5]:
 from vkattn.torch import core
 from vkattn.torch._execute import is_shared, shared_empty
 from vkattn.torch._functional import attention, attention_with_cache, merge
+from vkattn.torch._routing import unpatched
 from vkattn.torch._sdpa import scaled_dot_product_attention, unsupported_reason
-from vkattn.torch._switch import SdpaPatch, patch_sdpa, unpatched
+from vkattn.torch._switch import SdpaPatch, patch_sdpa
 
 __all__ = [
     "SdpaPatch",

@@ -117,9 +117,11 @@ class _NoDerivative(torch.autograd.Function):
 def _register(op: Any, recorded: Callable[..., Any], mutated: Sequence[int] = ()) -> None:
     """`recorded` stands in for the op when one of its tensors requires a gradient."""
 
+    tensor_count = sum("Tensor" in str(each.type) for each in op._schema.arguments)
+
     def kernel(*arguments: Any) -> Any:
-        flat = [*arguments[0], *arguments[1]] if op is _ops.merge else arguments
-        tensors = [each for each in flat if isinstance(each, Tensor)]
+        flat = [*arguments[0], *arguments[1]] if op is _ops.merge else arguments[:tensor_count]
+        tensors = [each for each in flat if each is not None]
         if any(map(has_tangent, tensors)):
             raise VkattnError("vkattn has no forward-mode derivative, and a tensor has a tangent")
         trained = [each for each in tensors if each.requires_grad and torch.is_grad_enabled()]

@@ -37,19 +37,31 @@ def _pytorchs_kernel(*arguments: Any, **keywords: Any) -> SDPBackend:
         return _MATH
 
 
-def _with_pytorchs_strides(out: Tensor, query: Tensor, kernel: SDPBackend) -> Tensor:
+def _pytorchs_strides(
+    kernel: SDPBackend, shape: Sequence[int], q_shape: Sequence[int], q_strides: Sequence[int]
+) -> Sequence[int]:
+    """Of an output with this shape."""
+    out = torch.empty(shape, device="meta")
     if kernel == _EFFICIENT and out.dim() >= 3:
-        like = torch.empty(out.transpose(-3, -2).shape, device="meta").transpose(-3, -2)
-    elif kernel == _MATH or query.dim() != out.dim() or query.shape[:-1] != out.shape[:-1]:
-        like = torch.empty(out.shape, device="meta")
-    elif query.size(-1) == out.size(-1):
-        like = torch.empty_like(query, device="meta")
-    else:
-        like = torch.empty_like(query[..., :1].expand(out.shape), device="meta")
-    axes = zip(out.shape, out.stride(), like.stride(), strict=True)
-    if any(size > 1 and stride != wanted for size, stride, wanted in axes):
-        return out.new_empty_strided(out.shape, like.stride()).copy_(out)
-    return out if out.stride() == like.stride() else out.as_strided(out.shape, like.stride())
+        return out.transpose(-3, -2).contiguous().transpose(-3, -2).stride()
+    if kernel == _MATH or q_shape[:-1] != shape[:-1]:
+        return out.stride()
+    query = torch.empty_strided(q_shape, q_strides, device="meta")
+    return torch.empty_like(query if q_shape == shape else query[..., :1].expand(shape)).stride()
+
+
+_remembered_strides = functools.lru_cache(256)(_pytorchs_strides)
+
+
+def _with_pytorchs_strides(out: Tensor, query: Tensor, kernel: SDPBackend) -> Tensor:
+    find = _remembered_strides if type(out) is Tensor else _pytorchs_strides  # Else symbolic.
+    strides = find(kernel, out.shape, query.shape, query.stride())
+    if out.stride() == strides:
+        return out
+    axes = zip(out.shape, out.stride(), strides, strict=True)
+    if all(size == 1 or stride == wanted for size, stride, wanted in axes):
+        return out.as_strided(out.shape, strides)
+    return out.new_empty_strided(out.shape, strides).copy_(out)
 
 
 def _own_copy(tensor: Tensor) -> Tensor:
