@@ -3,10 +3,10 @@
 #include "cli/commands.h"
 
 #include "base/arithmetic.h"
+#include "base/elements.h"
 #include "cli/report/speed.h"
 #include "cli/session.h"
 #include "cli/system/console.h"
-#include "runtime/host/elements.h"
 #include "runtime/state.h"
 #include "vk/spirv.h"
 

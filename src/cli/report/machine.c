@@ -1,8 +1,8 @@
 #include "cli/report/machine.h"
 
 #include "base/arithmetic.h"
+#include "base/system.h"
 #include "cli/system/threads.h"
-#include "runtime/system/system.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 #ifndef VKA_CLI_REPORT_PRIVACY_H
 #define VKA_CLI_REPORT_PRIVACY_H
 
+#include "base/system.h"
 #include "cli/report/text.h"
-#include "runtime/system/system.h"
 
 /* Either may be empty. */
 typedef struct cli_person {
