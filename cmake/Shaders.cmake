@@ -46,6 +46,21 @@ endif()
 execute_process(COMMAND ${VKATTN_SPIRV_OPT} --help OUTPUT_VARIABLE passes)
 string(REGEX MATCH --canonicalize-ids VKATTN_SPIRV_RENUMBERING "${passes}")
 
+# SPIRV-Tools before 2026 cannot even read the product of fp16 pairs, though glslc can write it.
+file(CONFIGURE OUTPUT ${shader_probe}_pairs.comp CONTENT [[
+#version 460
+#extension GL_EXT_spirv_intrinsics : require
+spirv_instruction(extensions = ["SPV_VALVE_mixed_float_dot_product"], capabilities = [6912], id = 0)
+void nothing();
+void main() { nothing(); }
+]])
+execute_process(COMMAND ${VKATTN_GLSLC} ${shader_probe}_pairs.comp -o -
+                COMMAND ${VKATTN_SPIRV_OPT} --skip-validation - -o ${shader_probe}_pairs.spv
+                RESULT_VARIABLE VKATTN_SPIRV_TOOLS_LACK_PAIRS OUTPUT_QUIET ERROR_QUIET)
+if(VKATTN_SPIRV_TOOLS_LACK_PAIRS)
+    message(STATUS "This SPIRV-Tools is too old to strip and validate the modules for fp16 pairs")
+endif()
+
 # Compiles one generated file into `target`, or with no target into both libraries.
 function(vka_link_generated object source target)
     add_library(${object} OBJECT EXCLUDE_FROM_ALL ${source})
@@ -105,14 +120,18 @@ function(vka_add_shader)
 
     set(stem ${CMAKE_CURRENT_BINARY_DIR}/${object})
     # Drivers optimise once the specialisation constants are known, so spirv-opt changes no code.
+    set(finish COMMAND ${VKATTN_SPIRV_OPT} --target-env=vulkan1.2 --skip-validation
+                       ${VKATTN_SPIRV_RENUMBERING} --strip-debug ${stem}.named.spv -o ${stem}.spv
+               COMMAND ${VKATTN_SPIRV_VAL} --target-env vulkan1.2 ${stem}.spv)
+    if(VKATTN_SPIRV_TOOLS_LACK_PAIRS AND IN_PAIRS IN_LIST arg_DEFINES)
+        set(finish COMMAND ${CMAKE_COMMAND} -E copy ${stem}.named.spv ${stem}.spv)
+    endif()
     add_custom_command(
         OUTPUT ${stem}.spv
         BYPRODUCTS ${stem}.named.spv
         COMMAND ${VKATTN_GLSLC} --target-env=vulkan1.2 -fshader-stage=compute -O0 ${flags}
                 -MD -MF ${stem}.d -MT ${stem}.spv ${arg_SOURCE} -o ${stem}.named.spv
-        COMMAND ${VKATTN_SPIRV_OPT} --target-env=vulkan1.2 --skip-validation
-                ${VKATTN_SPIRV_RENUMBERING} --strip-debug ${stem}.named.spv -o ${stem}.spv
-        COMMAND ${VKATTN_SPIRV_VAL} --target-env vulkan1.2 ${stem}.spv
+        ${finish}
         DEPENDS ${arg_SOURCE}
         DEPFILE ${stem}.d
         COMMENT "Compiling shader ${arg_NAME}"

@@ -22,7 +22,9 @@ uint swizzle(uint row, uint word) {
 }
 
 #if !defined(MATRIX_TYPE)
-#include "tile/portable/fragment.glsl"
+#include "tile/portable/in_floats.glsl"
+#elif defined(IN_PAIRS)
+#include "tile/portable/in_pairs.glsl"
 #elif defined(THROUGH_SHARED)
 #include "tile/matrix/in_shared.glsl"
 #else

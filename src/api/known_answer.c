@@ -35,6 +35,15 @@ static void fill(uint16_t (*rows)[WIDTH], uint32_t count, uint32_t subject, vka_
     }
 }
 
+/* Counts the queries' eighths in fp16's smallest denormal, and returns the scale that undoes it. */
+static float make_denormal(uint16_t (*queries)[WIDTH]) {
+    for (uint32_t i = 0; i < QUERIES * WIDTH; i++) {
+        const float eighths = 8 * input(VKA_SUBJECT_Q, i / WIDTH, i % WIDTH);
+        queries[i / WIDTH][i % WIDTH] = (uint16_t)(eighths < 0 ? 0x8000 - eighths : eighths);
+    }
+    return scale * 0x1p21F;
+}
+
 static bool row_is_right(uint32_t query, const float *o) {
     double sums[WIDTH] = {0}, total = 0;
     for (uint32_t key = 0; key <= query + KEYS - QUERIES; key++) {
@@ -52,7 +61,7 @@ static bool row_is_right(uint32_t query, const float *o) {
 }
 
 static vka_status run(const vka_plan *plan, const vka__testbed *testbed, vka_type type,
-                      vka_error *error) {
+                      float score_scale, vka_error *error) {
 #define TENSOR(field, type, tokens)                                                                \
     vka_tensor_bhsd(testbed->address + offsetof(memory, field), type, 1, 1, tokens, WIDTH)
     const vka_call call = {.struct_size = sizeof call,
@@ -60,7 +69,7 @@ static vka_status run(const vka_plan *plan, const vka__testbed *testbed, vka_typ
                            .q_len = QUERIES,
                            .k_len = KEYS,
                            .has_scale = true,
-                           .scale = scale,
+                           .scale = score_scale,
                            .q = TENSOR(q, type, QUERIES),
                            .k = TENSOR(k, type, KEYS),
                            .v = TENSOR(v, type, KEYS),
@@ -82,7 +91,8 @@ vka_status vka__check_known_answer(vka_context *context, const vka__testbed *tes
     const uint16_t head_size = vka__head_class(WIDTH);
     const vka__tuning_row rows[] = {
         {VKA_PATH_MATRIX, VKA_KERNEL_DECODE_64, head_size, tiles},
-        {VKA_PATH_MATRIX_SHARED, VKA_KERNEL_DECODE_64, head_size, tiles}};
+        {VKA_PATH_MATRIX_SHARED, VKA_KERNEL_DECODE_64, head_size, tiles},
+        {VKA_PATH_PORTABLE, VKA_KERNEL_FORWARD, head_size, tiles, .in_pairs = 1}};
     const vka_problem problem = {.struct_size = sizeof problem,
                                  .passes = VKA_PASS_BIT(VKA_PASS_FORWARD),
                                  .features = VKA_FEATURE_CAUSAL,
@@ -100,12 +110,13 @@ vka_status vka__check_known_answer(vka_context *context, const vka__testbed *tes
     fill(mapped->q, QUERIES, VKA_SUBJECT_Q, type);
     fill(mapped->k, KEYS, VKA_SUBJECT_K, type);
     fill(mapped->v, KEYS, VKA_SUBJECT_V, type);
+    const float score_scale = context->target.has_pairs ? make_denormal(mapped->q) : scale;
     memset(mapped->o, 0xff, sizeof mapped->o);
 
     vka_plan *plan;
     VKA_TRY(vka__plan_create_for(context, &context->target, (vka__table){rows, VKA_COUNT_OF(rows)},
                                  &problem, &plan, error));
-    const vka_status status = run(plan, testbed, type, error);
+    const vka_status status = run(plan, testbed, type, score_scale, error);
     vka_plan_destroy(plan);
     *passed = status == VKA_OK;
     for (uint32_t query = 0; *passed && query < QUERIES; query++)

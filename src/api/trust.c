@@ -162,10 +162,35 @@ static vka_status try_other_subgroup_size(examination *t, vka_error *error) {
     return status;
 }
 
+/* Some GPUs' products of pairs lose denormals, and no property says so. Unchecked, they go unused.
+ */
+static vka_status try_pairs(vka_context *context, const vka_context_desc *desc, vka_error *error) {
+    vka__target *target = &context->target;
+    bool passed = false;
+    if (target->has_pairs && desc->submit_and_wait) {
+        examination t = {.context = context, .type = VKA_TYPE_F16, .matrices = &target->f16};
+        vka_status status =
+            vka__testbed_open(&t.testbed, &context->device, desc, TESTBED_SIZE, error);
+        if (status == VKA_OK) status = passes_on(&t, VKA_PATH_PORTABLE, &passed, error);
+        vka__testbed_close(&t.testbed);
+        VKA_TRY(status);
+        if (!passed) {
+            vka__log(&context->logger, VKA_LOG_WARNING,
+                     "the portable path will multiply in fp32: "
+                     "the device's products of fp16 pairs failed the known-answer check");
+        }
+    }
+    target->has_pairs = passed;
+    const size_t used = strlen(target->reason);
+    (void)snprintf(target->reason + used, sizeof target->reason - used, "%s",
+                   passed ? "; 16-bit inputs are multiplied in pairs" : "");
+    return VKA_OK;
+}
+
 vka_status vka__establish_trust(vka_context *context, const vka_context_desc *desc,
                                 vka_error *error) {
     vka__target *target = &context->target;
-    if (target->f16.path == VKA_PATH_PORTABLE) return VKA_OK;
+    if (target->f16.path == VKA_PATH_PORTABLE) return try_pairs(context, desc, error);
     if (desc->submit_and_wait) {
         examination t = {.context = context};
         vka_status status =

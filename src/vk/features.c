@@ -50,7 +50,13 @@ static const feature_row rows[VKA_DEVICE_FEATURE_COUNT] = {
                                 NOT_CORE, SPARE(matrices), VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME,
                                 0},
     [VKA_BFLOAT16_TYPE] = BFLOAT16_ROW(shaderBFloat16Type),
-    [VKA_BFLOAT16_MATRIX] = BFLOAT16_ROW(shaderBFloat16CooperativeMatrix)};
+    [VKA_BFLOAT16_MATRIX] = BFLOAT16_ROW(shaderBFloat16CooperativeMatrix),
+    [VKA_PAIR_PRODUCT] = {
+        {VKA_MIXED_DOT_FEATURES_TYPE, offsetof(vka__mixed_dot_features, f16_into_f32)},
+        NOT_CORE,
+        SPARE(mixed_dot),
+        "VK_VALVE_shader_mixed_float_dot_product",
+        0}};
 
 const char *vka__feature_extension(vka__feature feature, uint32_t api_version) {
     const feature_row *row = &rows[feature];

@@ -6,6 +6,15 @@
 
 #include <vulkan/vulkan_core.h>
 
+/* VkPhysicalDeviceShaderMixedFloatDotProductFeaturesVALVE, which is newer than the Vulkan headers
+ * that the build needs. */
+typedef struct vka__mixed_dot_features {
+    VkStructureType sType;
+    void *pNext;
+    VkBool32 f16_into_f32, f16_into_f16, bf16, f8_into_f32;
+} vka__mixed_dot_features;
+#define VKA_MIXED_DOT_FEATURES_TYPE ((VkStructureType)1000673000)
+
 /* The features' own structs, to link into a chain. */
 typedef struct vka__feature_structs {
     VkPhysicalDeviceBufferDeviceAddressFeatures address;
@@ -15,6 +24,7 @@ typedef struct vka__feature_structs {
     VkPhysicalDeviceSubgroupSizeControlFeatures subgroups;
     VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices;
     VkPhysicalDeviceShaderBfloat16FeaturesKHR bfloat16;
+    vka__mixed_dot_features mixed_dot;
 } vka__feature_structs;
 
 /* The extension that a feature needs under an API version, or NULL. */

@@ -23,6 +23,7 @@
     X(CmdBeginDebugUtilsLabelEXT)                                                                  \
     X(CmdEndDebugUtilsLabelEXT)                                                                    \
     X(GetPhysicalDeviceCooperativeMatrixPropertiesKHR)                                             \
+    X(GetPhysicalDeviceToolPropertiesEXT)                                                          \
     X(SetDebugUtilsObjectNameEXT)
 
 #define VKA_DEVICE_FUNCTIONS(X)                                                                    \

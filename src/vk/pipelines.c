@@ -67,7 +67,7 @@ static vka_status compile(const vka__pipelines *pipelines, vka__pipeline *pipeli
                   .pSpecializationInfo =
                       program->shader >= VKA_SMALL_SHADER_COUNT ? &constants : NULL},
         .layout = pipelines->layout};
-    if (program->back_end != VKA_BACK_END_PORTABLE) {
+    if (vka__has_matrices(program)) {
         info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     }
 

@@ -1,7 +1,9 @@
 #include "vk/query.h"
 
+#include "base/arithmetic.h"
 #include "vk/features.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct extensions {
@@ -22,6 +24,28 @@ static bool offers_feature(const vka__adapter *adapter, const extensions *offere
     return !extension || offers(offered, extension);
 }
 
+/* Whether Khronos's validation layer is on, in a version that is older than Vulkan 1.4.`patch`. */
+static bool has_validation_before(const vka__adapter *adapter, const extensions *offered,
+                                  long patch) {
+    if (!offers(offered, VK_EXT_TOOLING_INFO_EXTENSION_NAME) ||
+        !adapter->GetPhysicalDeviceToolPropertiesEXT) {
+        return false;
+    }
+    VkPhysicalDeviceToolProperties tools[8];
+    uint32_t count = VKA_COUNT_OF(tools);
+    for (uint32_t i = 0; i < count; i++) {
+        tools[i] = (VkPhysicalDeviceToolProperties){
+            .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_TOOL_PROPERTIES};
+    }
+    if (adapter->GetPhysicalDeviceToolPropertiesEXT(adapter->handle, &count, tools) < 0)
+        return false;
+    for (uint32_t i = 0; i < count; i++) {
+        if (strcmp(tools[i].layer, "VK_LAYER_KHRONOS_validation") == 0)
+            return strtol(tools[i].version, NULL, 10) < patch;
+    }
+    return false;
+}
+
 static void read_features(const vka__adapter *adapter, const extensions *offered,
                           vka__abilities *abilities) {
     vka__feature_structs structs;
@@ -33,6 +57,10 @@ static void read_features(const vka__adapter *adapter, const extensions *offered
     }
     adapter->GetPhysicalDeviceFeatures2(adapter->handle, &features);
     abilities->features = vka__features_in(features.pNext);
+    /* An older layer would report the feature, and every shader that uses it, as an error. */
+    const uint32_t pairs = 1U << VKA_PAIR_PRODUCT;
+    if ((abilities->features & pairs) && has_validation_before(adapter, offered, 350))
+        abilities->features &= ~pairs;
 }
 
 typedef struct properties {

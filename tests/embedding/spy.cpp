@@ -197,6 +197,7 @@ PFN_vkVoidFunction wrap(std::string_view name, PFN_vkVoidFunction found) {
         HOOK(GetPhysicalDeviceProperties),
         HOOK(GetPhysicalDeviceProperties2),
         HOOK(GetPhysicalDeviceQueueFamilyProperties),
+        HOOK(GetPhysicalDeviceToolPropertiesEXT),
         HOOK(GetPipelineCacheData),
         HOOK(GetQueryPoolResults),
         HOOK(GetSemaphoreCounterValue),

@@ -75,6 +75,7 @@ inline std::vector<vka__target> varied_targets() {
             target_of(drivers::arc_b570),
             target_of(drivers::lavapipe(8)),
             target_of(drivers::navi21),
+            target_of(drivers::with_pairs(drivers::navi21)),
             target_of(drivers::polaris)};
 }
 

@@ -75,6 +75,12 @@ constexpr vka__abilities navi21 = radv(0x73bf, 80);
 constexpr vka__abilities raphael = radv(0x164e, 2);
 constexpr vka__abilities vega10 = radv(0x687f, 64, 64);
 
+// From Mesa 26.1 on.
+constexpr vka__abilities with_pairs(vka__abilities abilities) {
+    abilities.features |= VKA_PAIR_FEATURES;
+    return abilities;
+}
+
 constexpr vka__abilities polaris = [] {
     vka__abilities abilities = radv(0x67df, 36, 64);
     abilities.features &= ~(1U << VKA_SHADER_FLOAT16);

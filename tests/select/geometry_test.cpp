@@ -18,9 +18,10 @@ testing::AssertionResult fits(const vka__recipe &recipe, const vka__abilities &l
         const uint32_t columns = c.teams_across * c.fragment;
         const std::pair<bool, const char *> rules[] = {
             {shared_bytes(program) <= limits.shared_memory_size, "shared memory"},
+            {c.teams_down * c.teams_across <= c.exponents_at, "room for a vote"},
             {c.threads >= 1 && c.threads <= limits.max_threads, "threads"},
             {program.required_subgroup_size == 0 ||
-                 c.teams_down * c.teams_across <= limits.max_subgroups,
+                 c.threads <= limits.max_subgroups * program.required_subgroup_size,
              "subgroups"},
             {c.strip != 0 && c.strip % c.fragment == 0 && c.step % c.strip == 0, "whole strips"},
             {c.strip == c.step || c.pieces == 1, "strips with pieces"},

@@ -108,6 +108,8 @@ vka_context *open_context(vka_path path, bool false_matrices) {
 
     context->device.CreateComputePipelines = create_and_capture;
     if (false_matrices) advertise_matrices(&context->target);
+    /* Stands in for their known-answer check. */
+    context->target.has_pairs = vka__target_offers_pairs(&context->target);
     if (path == VKA_PATH_AUTO) {
         supply_layout(&context->target, &context->target.f16);
         supply_layout(&context->target, &context->target.bf16);

@@ -2,9 +2,16 @@
 
 const char *vka__feature_name(vka__feature feature) {
     static const char *const names[VKA_DEVICE_FEATURE_COUNT] = {
-        "bufferDeviceAddress", "storageBuffer16BitAccess", "shaderFloat16",
-        "vulkanMemoryModel",   "subgroupSizeControl",      "computeFullSubgroups",
-        "cooperativeMatrix",   "shaderBFloat16Type",       "shaderBFloat16CooperativeMatrix"};
+        "bufferDeviceAddress",
+        "storageBuffer16BitAccess",
+        "shaderFloat16",
+        "vulkanMemoryModel",
+        "subgroupSizeControl",
+        "computeFullSubgroups",
+        "cooperativeMatrix",
+        "shaderBFloat16Type",
+        "shaderBFloat16CooperativeMatrix",
+        "shaderMixedFloatDotProductFloat16AccFloat32"};
     return names[feature];
 }
 

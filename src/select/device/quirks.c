@@ -12,7 +12,7 @@ static const vka__quirks quirks[VKA_COMPILER_COUNT] = {
     [VKA_COMPILER_UNKNOWN]  = {0},
     [VKA_COMPILER_RADV]     = {.is_tested = true,
                                .style = {.swizzles = true, .transposes = true,
-                                         .subgroup_barriers = true},
+                                         .subgroup_barriers = true, .multiplies_pairs = true},
                                .lockstep = true,
                                .shared_memory_limit = AMD_SHARED_MEMORY},
     /* RADV's style may suit the GPU, but nobody has seen what this compiler makes of it. */

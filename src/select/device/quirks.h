@@ -32,6 +32,7 @@ typedef struct vka__style {
     bool swizzles;          /* Kernels load operands by hand, from swizzled rows. */
     bool transposes;        /* Rows that are summed are staged transposed. */
     bool subgroup_barriers; /* They are used even where a subgroup's lanes never part. */
+    bool multiplies_pairs;  /* `portable` has fp16 operands, where the target has_pairs. */
     bool joins_copy;        /* The compiler copies accumulators where two branches meet. */
     bool delays_loads;      /* It moves a load that stands beside a product down to its use. */
 } vka__style;

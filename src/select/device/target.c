@@ -25,6 +25,13 @@ bool vka__target_offers_subgroup(const vka__target *target, uint32_t size) {
            abilities->min_subgroup_size <= size && size <= abilities->max_subgroup_size;
 }
 
+bool vka__target_offers_pairs(const vka__target *target) {
+    const uint32_t controls = VKA_ROUNDS_F16 | VKA_PRESERVES_F16_DENORMALS;
+    return target->f16.path == VKA_PATH_PORTABLE && target->quirks.style.multiplies_pairs &&
+           !first_missing(&target->abilities, VKA_PAIR_FEATURES) &&
+           (target->abilities.float_controls & controls) == controls;
+}
+
 /* One chunk of a fragment for each lane: wave32 on RDNA, which halves the copies of an operand. */
 static void choose_subgroup(vka__target *target) {
     const vka__abilities *abilities = &target->abilities;
@@ -107,6 +114,7 @@ vka_status vka__target_choose(const vka__abilities *abilities, uint32_t path, ui
     if (path != VKA_PATH_PORTABLE && choose_matrices(target, options)) return VKA_OK;
 
     target->subgroup_size = abilities->subgroup_size;
+    target->has_pairs = vka__target_offers_pairs(target);
     if (path == VKA_PATH_AUTO || path == VKA_PATH_PORTABLE) return VKA_OK;
     return vka__fail(error, VKA_ERROR_UNSUPPORTED, "path-unavailable", "the %s path cannot run: %s",
                      vka_path_name((vka_path)path), target->reason);
@@ -126,7 +134,7 @@ vka__target vka__target_in_form(const vka__target *target, vka__form form) {
 }
 
 uint32_t vka__target_features(const vka__target *target) {
-    return VKA_PORTABLE_FEATURES |
+    return VKA_PORTABLE_FEATURES | (target->has_pairs ? VKA_PAIR_FEATURES : 0U) |
            (target->f16.path != VKA_PATH_PORTABLE ? VKA_MATRIX_FEATURES : 0U) |
            (target->bf16.path != VKA_PATH_PORTABLE ? VKA_BFLOAT16_FEATURES : 0U);
 }

@@ -26,6 +26,7 @@ typedef struct vka__target {
     uint32_t fragment;
     vka__matrices f16;
     vka__matrices bf16; /* If unused, bf16 is scaled into fp16. */
+    bool has_pairs;     /* It has no matrices in use, but a product of fp16 pairs into fp32. */
     /* The same at a second subgroup size, which has a lane layout of its own. */
     struct {
         uint32_t subgroup_size; /* 0: no tuning row asks for one, or it does not work. */
@@ -44,6 +45,9 @@ bool vka__target_fits_subgroup(const vka__target *target, uint32_t size);
 
 /* Whether a pipeline can be asked to have subgroups of this size. */
 bool vka__target_offers_subgroup(const vka__target *target, uint32_t size);
+
+/* Whether its abilities allow `has_pairs`. */
+bool vka__target_offers_pairs(const vka__target *target);
 
 /* The target as a kernel in that form sees it. */
 vka__target vka__target_in_form(const vka__target *target, vka__form form);

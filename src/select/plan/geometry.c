@@ -79,13 +79,17 @@ static uint32_t lay_out(const vka__tiles *tiles, vka__program *program) {
     const uint32_t lane_quads = c->stack * (c->strip / c->fragment) * c->elements / 4;
     const uint32_t exchanged = c->teams_across > 1 ? lane_quads * (c->dots_v ? 2 : 1) : 0;
     c->pool_size = c->exchange_at + exchanged * c->threads;
-    if (program->back_end == VKA_BACK_END_PORTABLE) return staging;
 
-    /* The `matrix` path needs its scratch only before and after the steps. */
-    c->scratch_pitch = conflict_free(c->fragment / 4);
-    c->scratch_at = program->back_end == VKA_BACK_END_SHARED ? c->pool_size : 0;
-    const uint32_t scratch = c->teams_down * c->teams_across * c->fragment_rows * c->scratch_pitch;
-    c->pool_size = larger(c->pool_size, c->scratch_at + scratch);
+    /* A vote takes a quad for each team, over the staging buffers. */
+    const uint32_t teams = c->teams_down * c->teams_across;
+    c->pool_size = larger(c->pool_size, teams);
+    if (vka__has_matrices(program)) {
+        /* The `matrix` path needs its scratch only before and after the steps. */
+        c->scratch_pitch = conflict_free(c->fragment / 4);
+        c->scratch_at = program->back_end == VKA_BACK_END_SHARED ? c->pool_size : 0;
+        const uint32_t scratch = teams * c->fragment_rows * c->scratch_pitch;
+        c->pool_size = larger(c->pool_size, c->scratch_at + scratch);
+    }
 
     /* A word for each held and each streamed row, on both sides. */
     c->exponents_at = c->pool_size;

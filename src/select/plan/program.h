@@ -20,6 +20,7 @@ typedef enum vka__shader {
 
 typedef enum vka__back_end {
     VKA_BACK_END_PORTABLE,
+    VKA_BACK_END_PAIRS, /* The `portable` path with fp16 operands, multiplied two at a time. */
     VKA_BACK_END_SHARED,
     VKA_BACK_END_ROWS, /* The `matrix` path, in its two orientations. */
     VKA_BACK_END_COLUMNS
@@ -34,6 +35,10 @@ typedef struct vka__program {
     uint32_t required_subgroup_size; /* 0: none. */
     vka__constants constants;        /* Zero for a small shader. */
 } vka__program;
+
+static inline bool vka__has_matrices(const vka__program *program) {
+    return program->back_end >= VKA_BACK_END_SHARED;
+}
 
 /* Whether it can score a step in several strips. */
 static inline bool vka__has_strips(const vka__program *program) {

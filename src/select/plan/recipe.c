@@ -13,12 +13,20 @@ static bool inputs_are(const vka_problem *problem, vka_type type) {
     return problem->q_type == type && problem->k_type == type && problem->v_type == type;
 }
 
+static void scale_into_f16(const vka__target *target, const vka_problem *problem, int job,
+                           vka__constants *c) {
+    const bool is_backward = job >= VKA_KERNEL_BACKWARD_Q;
+    c->scaled =
+        !inputs_are(problem, VKA_TYPE_F16) || (is_backward && problem->d_o_type != VKA_TYPE_F16);
+    c->flushes = (is_backward || c->scaled) &&
+                 !(target->abilities.float_controls & VKA_PRESERVES_F16_DENORMALS);
+}
+
 /* The path of a job, and the type and scaling of its operands. */
 static const vka__matrices *choose_operands(const vka__target *target, const vka_problem *problem,
                                             int job, vka__program *program) {
     static const vka__matrices none = {.path = VKA_PATH_PORTABLE};
     vka__constants *c = &program->constants;
-    const bool is_backward = job >= VKA_KERNEL_BACKWARD_Q;
     c->exact = problem->q_type == VKA_TYPE_F32 || problem->k_type == VKA_TYPE_F32 ||
                problem->v_type == VKA_TYPE_F32;
     if (c->exact || target->f16.path == VKA_PATH_PORTABLE) return &none;
@@ -26,11 +34,20 @@ static const vka__matrices *choose_operands(const vka__target *target, const vka
         program->is_bf16 = true;
         return &target->bf16;
     }
-    c->scaled =
-        !inputs_are(problem, VKA_TYPE_F16) || (is_backward && problem->d_o_type != VKA_TYPE_F16);
-    c->flushes = (is_backward || c->scaled) &&
-                 !(target->abilities.float_controls & VKA_PRESERVES_F16_DENORMALS);
+    scale_into_f16(target, problem, job, c);
     return &target->f16;
+}
+
+static bool may_use_pairs(const vka__target *target, int job, const vka__constants *c) {
+    return target->has_pairs && target->quirks.style.multiplies_pairs && !c->exact &&
+           job != VKA_JOB_BIAS_GRADIENT;
+}
+
+static void use_pairs(const vka__target *target, const vka_problem *problem, int job,
+                      vka__program *program) {
+    program->back_end = VKA_BACK_END_PAIRS;
+    program->constants.transposed = program->constants.conversion_rounds = true;
+    scale_into_f16(target, problem, job, &program->constants);
 }
 
 static void set_back_end(const vka__target *target, const vka__matrices *matrices,
@@ -140,10 +157,12 @@ static void describe_job(vka__target target, vka__table profile, int job, vka__r
                            .kernel = (uint16_t)vka__kernel_of_job(job),
                            .head_size =
                                vka__head_class(vka__max(problem->head_size, problem->v_head_size)),
-                           .type = (uint16_t)problem->q_type};
+                           .type = (uint16_t)problem->q_type,
+                           .in_pairs = may_use_pairs(&target, job, &program->constants)};
     vka__tables_look_up(target.architecture, profile, &row);
     choose_subgroup_size(&target, row.subgroup_size, &matrices, program);
     set_back_end(&target, &matrices, program);
+    if (row.in_pairs) use_pairs(&target, problem, job, program);
     set_variants(problem, &program->constants);
 
     row.tiles.apart = row.tiles.apart && row.kernel == VKA_KERNEL_BACKWARD_KV;

@@ -61,6 +61,7 @@ typedef struct vka__tuning_row {
     /* Profiles have no columns for these. */
     uint16_t type;          /* The vka_type of Q that it serves. 0: any. */
     uint16_t subgroup_size; /* Where the device can be asked for it. 0: the target's own. */
+    uint16_t in_pairs;      /* 1: it multiplies pairs of fp16, and serves only jobs that can. */
 } vka__tuning_row;
 
 /* The class of the larger of a problem's two head sizes: the first of 32, 48, 64, 80, 96, 128, 192,

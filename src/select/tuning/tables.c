@@ -30,7 +30,7 @@ static const vka__tuning_row *find(vka__table table, vka__tuning_row wanted, uin
         const vka__tuning_row *row = &table.rows[i];
         if (row->path == wanted.path && row->kernel == wanted.kernel &&
             wanted.head_size <= row->head_size && row->head_size <= most_size &&
-            (row->type == 0 || row->type == wanted.type)) {
+            (row->type == 0 || row->type == wanted.type) && row->in_pairs <= wanted.in_pairs) {
             return row;
         }
     }
@@ -58,6 +58,7 @@ void vka__tables_look_up(vka__architecture architecture, vka__table profile, vka
     const vka__tuning_row *own = find(profile, *row, row->head_size);
     row->tiles = own ? own->tiles : built_in->tiles;
     row->subgroup_size = own && own->subgroup_size ? own->subgroup_size : built_in->subgroup_size;
+    row->in_pairs = (own && own->in_pairs) || built_in->in_pairs;
 }
 
 uint32_t vka__tables_other_subgroup_size(vka__architecture architecture, bool portable,

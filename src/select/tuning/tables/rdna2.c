@@ -1,11 +1,32 @@
-/* The portable path on every Radeon, chosen from what `./dev amd` reports.
+/* The portable path on every Radeon, chosen from what `./dev count` and `./dev amd` report.
  *
  * Shared memory keeps up with the arithmetic only from a stack of 2 on, so the rows take the
- * tallest stack that does not spill, and slice the head to make room for it. */
+ * tallest stack that does not spill, and slice the head to make room for it.
+ *
+ * The rows for fp16 pairs come first. Jobs that cannot multiply pairs pass over them. */
 #include "select/tuning/tables/rows.h"
+
+#define PAIRS .subgroup_size = 32, .in_pairs = 1
 
 // clang-format off
 static const vka__tuning_row rows[] = {
+    {PORTABLE, FORWARD_SMALL, 128, {.groups = 32, .stack = 2, .slices = 4, .step = 8, .prefetch = 1}, PAIRS},
+    {PORTABLE, FORWARD, 32, {.groups = 64, .stack = 3, .step = 8, .prefetch = 1}, PAIRS},
+    {PORTABLE, FORWARD, 64, {.groups = 128, .stack = 2, .step = 8, .prefetch = 1}, PAIRS},
+    {PORTABLE, FORWARD, 128, {.groups = 64, .stack = 2, .slices = 2, .step = 8, .prefetch = 1}, PAIRS},
+    {PORTABLE, FORWARD, 256, {.groups = 32, .stack = 2, .slices = 4, .step = 8, .prefetch = 1}, PAIRS},
+    {PORTABLE, FORWARD, 512, {.groups = 32, .stack = 2, .slices = 8, .step = 8, .pieces = 2, .prefetch = 1}, PAIRS},
+    {PORTABLE, FORWARD, 1024, {.groups = 16, .stack = 2, .slices = 16, .step = 8, .pieces = 4, .prefetch = 1}, PAIRS},
+
+    {PORTABLE, BACKWARD_Q, 32, {.groups = 128, .stack = 2, .step = 8, .apart = 1}, PAIRS},
+    {PORTABLE, BACKWARD_Q, 48, {.groups = 64, .stack = 2, .slices = 2, .step = 8}, PAIRS},
+    {PORTABLE, BACKWARD_Q, 64, {.groups = 64, .stack = 2, .slices = 2, .step = 8, .apart = 1}, PAIRS},
+    {PORTABLE, BACKWARD_Q, 96, {.groups = 32, .stack = 2, .slices = 3, .step = 8, .apart = 1}, PAIRS},
+    {PORTABLE, BACKWARD_Q, 128, {.groups = 32, .stack = 2, .slices = 4, .step = 8, .apart = 1}, PAIRS},
+    {PORTABLE, BACKWARD_Q, 256, {.groups = 16, .stack = 2, .slices = 8, .step = 8, .apart = 1}, PAIRS},
+    {PORTABLE, BACKWARD_Q, 512, {.groups = 8, .stack = 2, .slices = 16, .step = 8, .pieces = 2, .apart = 1}, PAIRS},
+    {PORTABLE, BACKWARD_Q, 1024, {.groups = 4, .stack = 2, .slices = 32, .step = 8, .pieces = 4, .apart = 1}, PAIRS},
+
     {PORTABLE, DECODE_4, 128, {.groups = 4, .slices = 16, .step = 16, .prefetch = 2}},
     {PORTABLE, DECODE_4, 1024, {.groups = 4, .slices = 32, .step = 8, .prefetch = 2}},
     {PORTABLE, DECODE_16, 128, {.groups = 16, .slices = 8, .step = 16, .prefetch = 2}},
