@@ -1,0 +1,1 @@
+"""flash-attn's Triton operations, in plain PyTorch. They need no Triton."""
