@@ -7,7 +7,7 @@ import torch
 
 import reference
 import vkattn
-from reference import assert_close, assert_lse_close, normal
+from reference import assert_close, assert_lse_close, assert_same_gradients, exact, normal
 from vkattn import sageattention as sage
 from vkattn.sageattention import sageattn, sageattn_varlen
 
@@ -87,6 +87,12 @@ def test_packed_sequences(real_device, dtype):
     assert_close(found, wanted[0].transpose(0, 1))
 
 
+def test_gradients():
+    tensors = [x.requires_grad_() for x in grouped()]
+    copies = [exact(x) for x in tensors]
+    assert_same_gradients(sageattn(*tensors, is_causal=True), tensors, top_left(*copies)[0], copies)
+
+
 def test_an_unknown_keyword_is_named():
     with pytest.warns(vkattn.VkattnWarning, match="ignores the unknown argument window_size"):
         sageattn(*grouped(), window_size=(8, 8))
@@ -100,6 +106,7 @@ def test_an_unknown_keyword_is_named():
         ({"v": None}, TypeError, "v is a NoneType"),
         ({"sm_scale": 0.1, "scale": 0.2}, ValueError, "scale is 0.2; it must be None or sm_scale"),
         ({"sm_scale": "one"}, TypeError, "sm_scale is 'one'"),
+        ({"dropout_p": 2}, ValueError, "dropout_p is 2.0"),
         ({"attn_mask": torch.zeros(3, 3)}, ValueError, "attn_mask has shape"),
     ],
 )

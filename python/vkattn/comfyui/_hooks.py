@@ -163,6 +163,6 @@ def enable() -> None:
     if scope == "node":
         hooks.report_each_prompt("With VKATTN_COMFYUI=node, ComfyUI's own calls are not counted")
     else:
-        logger.info("Using vkattn %s for attention, in place of the above", vkattn.__version__)
+        logger.info("Using vkattn %s for attention, in place of ComfyUI's", vkattn.__version__)
         hooks.cover_program()
         hooks.report_each_prompt()
