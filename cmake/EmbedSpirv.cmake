@@ -14,6 +14,8 @@ endforeach()
 set(joined "${OUTPUT}.bin")
 execute_process(COMMAND ${CMAKE_COMMAND} -E cat ${INPUTS} OUTPUT_FILE "${joined}"
                 COMMAND_ERROR_IS_FATAL ANY)
+file(SHA1 "${joined}" hash)
+string(SUBSTRING ${hash} 0 8 hash)
 if(COMPRESS)
     file(ARCHIVE_CREATE OUTPUT "${OUTPUT}.zst" PATHS "${joined}" FORMAT raw COMPRESSION Zstd
          COMPRESSION_LEVEL 9)
@@ -28,5 +30,5 @@ file(WRITE "${OUTPUT}" "#include \"vk/spirv_pack.h\"
 static const uint8_t bytes[] = {
 ${bytes}};
 static const uint32_t offsets[] = {${offsets}};
-const vka__spirv_pack vka__pack_${NAME} = {bytes, sizeof bytes, ${end}, offsets};
+const vka__spirv_pack vka__pack_${NAME} = {bytes, sizeof bytes, ${end}, offsets, 0x${hash}};
 ")

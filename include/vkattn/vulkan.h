@@ -3,7 +3,8 @@
  *   requirements -> vkCreateDevice -> context -> plan -> vka_record, as often as needed
  *
  * The library reaches Vulkan only through the vkGetInstanceProcAddr that it is given. It uses no
- * descriptor sets, and after vka_context_create it never submits, waits or allocates device memory.
+ * descriptor sets, and after vka_context_create only vka_plan_create_checked submits, waits or
+ * allocates device memory.
  * Include volk.h first if you use it. */
 #ifndef VKATTN_VULKAN_H
 #define VKATTN_VULKAN_H
@@ -82,6 +83,10 @@ typedef struct vka_context_desc {
     uint32_t options; /* vka_option bits */
     /* Non-zero if the instance has VK_EXT_debug_utils enabled: label commands and pipelines. */
     uint32_t debug_labels;
+    /* Optional, in UTF-8. A folder in which to remember which pipelines this driver got right, got
+     * wrong or crashed on. Without it the library touches no file, and remembers for this context.
+     */
+    const char *verdict_folder;
 } vka_context_desc;
 
 VKA_API vka_status vka_context_create(const vka_context_desc *desc, vka_context **context,
@@ -103,9 +108,28 @@ VKA_API vka_status vka_context_set_profile(vka_context *context, const void *pro
 typedef struct vka_plan vka_plan;
 
 /* Compiles every pipeline that the problem can need. Plans of a context share pipelines, so a plan
- * that differs from a living one only in sizes is usually made in microseconds. */
+ * that differs from a living one only in sizes is usually made in microseconds.
+ * A kernel that the driver cannot compile steps down to a plainer form, with a warning. */
 VKA_API vka_status vka_plan_create(vka_context *context, const vka_problem *problem,
                                    vka_plan **plan, vka_error *error);
+
+typedef struct vka_check_desc {
+    uint32_t struct_size;
+    uint32_t queue_family_index; /* Of the queue that `submit_and_wait` uses; has compute. */
+    vka_submit_fn submit_and_wait;
+    void *user;
+    uint32_t always;   /* Non-zero: check even on a compiler that vkattn has been tested with. */
+    uint32_t reserved; /* 0 */
+} vka_check_desc;
+
+/* As vka_plan_create, and on a compiler that vkattn has not been tested with, it also runs each of
+ * the plan's pipelines on a small input, once for each driver version. A kernel that gives a wrong
+ * result steps down; see docs/checking.md. Fails by the rule "kernel-faulty" if no form is right.
+ */
+VKA_API vka_status vka_plan_create_checked(vka_context *context, const vka_problem *problem,
+                                           const vka_check_desc *desc, vka_plan **plan,
+                                           vka_error *error);
+
 /* The commands recorded from it must have finished. */
 VKA_API void vka_plan_destroy(vka_plan *plan);
 

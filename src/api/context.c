@@ -22,6 +22,10 @@ static vka_status open_context(vka_context *context, const vka_context_desc *des
     VKA_TRY(vka__pipelines_open(&context->pipelines, &context->device, desc->pipeline_cache,
                                 abilities.float_controls, error));
     context->logger = (vka__logger){desc->log, desc->user};
+    context->is_path_forced = desc->path != VKA_PATH_AUTO;
+    context->last_form = VKA_FORM_PORTABLE;
+    VKA_TRY(vka__verdicts_open(&context->verdicts, &adapter->allocator, &abilities,
+                               desc->verdict_folder, error));
     return vka__establish_trust(context, desc, error);
 }
 
@@ -48,6 +52,7 @@ vka_status vka_context_create(const vka_context_desc *desc, vka_context **contex
 void vka_context_destroy(vka_context *context) {
     if (!context) return;
     vka__pipelines_close(&context->pipelines);
+    vka__verdicts_close(&context->verdicts);
     vka__mutex_destroy(&context->profile_mutex);
     vka__free(&context->device.adapter.allocator, context);
 }

@@ -2,6 +2,7 @@
 #ifndef VKA_API_CONTEXT_H
 #define VKA_API_CONTEXT_H
 
+#include "api/check/verdicts.h"
 #include "select/plan/recipe.h"
 #include "vk/pipelines.h"
 
@@ -11,7 +12,14 @@ struct vka_context {
     vka__device device;
     vka__pipelines pipelines;
     vka__logger logger;
-    vka__target target; /* Fixed once the context is created. */
+
+    /* Fixed once plans are made. */
+    vka__target target;
+    bool is_path_forced; /* No kernel may step down to another path, */
+    bool is_form_forced; /* or start from the form that `vkattn tune` prefers, */
+    vka__form last_form; /* or step down past this one. */
+
+    vka__verdicts verdicts;
     vka__mutex profile_mutex;
     vka__profile profile;
 };
@@ -23,8 +31,26 @@ struct vka_plan {
     vka__pipeline *pipelines[VKA_SLOT_COUNT];
 };
 
-/* A plan on a target and with tuning rows other than the context's own. */
-vka_status vka__plan_create_for(vka_context *context, const vka__target *target, vka__table rows,
-                                const vka_problem *problem, vka_plan **plan, vka_error *error);
+/* VKA_KERNEL_COUNT for a small shader. */
+static inline vka__kernel vka__kernel_of_slot(int slot) {
+    if (slot < VKA_SMALL_SHADER_COUNT) return VKA_KERNEL_COUNT;
+    return vka__kernel_of_job((slot - VKA_SMALL_SHADER_COUNT) / 2);
+}
+
+static inline vka__form vka__form_of_slot(vka__forms forms, int slot) {
+    return slot < VKA_SMALL_SHADER_COUNT ? VKA_FORM_PLAIN : forms.of[vka__kernel_of_slot(slot)];
+}
+
+/* Acquires a pipeline, and keeps its verdict up to date. */
+vka_status vka__compile(vka_context *context, const vka__program *program, vka__form form,
+                        vka__pipeline **pipeline, vka_error *error);
+
+/* Likewise for the checks of a new context. Fails with VKA_ERROR_DRIVER if a verdict objects. */
+vka_status vka__compile_unless_faulty(vka_context *context, const vka__program *program,
+                                      vka__pipeline **pipeline, vka_error *error);
+
+/* A plan with its recipe, and no pipelines yet. */
+vka_status vka__plan_describe(vka_context *context, vka__table rows, vka__forms forms,
+                              const vka_problem *resolved, vka_plan **plan, vka_error *error);
 
 #endif

@@ -1,42 +1,49 @@
+/* Plans, and the compiling of their pipelines. step_down.c decides which a plan gets. */
 #include "api/context.h"
 
-#include "problem/problem.h"
 #include "select/call/workspace.h"
 
-vka_status vka__plan_create_for(vka_context *context, const vka__target *target, vka__table rows,
-                                const vka_problem *problem, vka_plan **plan, vka_error *error) {
-    vka_problem resolved;
-    VKA_TRY(vka__problem_resolve(problem, &resolved, error));
-    vka_plan *created =
-        vka__allocate(&context->device.adapter.allocator, 1, sizeof *created, error);
-    if (!created) return VKA_ERROR_OUT_OF_HOST_MEMORY;
-    created->context = context;
-    vka__recipe_make(target, rows, &resolved, &created->recipe);
-    created->workspace_size = vka__workspace_bound(&created->recipe);
+vka_status vka__compile(vka_context *context, const vka__program *program, vka__form form,
+                        vka__pipeline **pipeline, vka_error *error) {
+    vka__verdicts *verdicts = &context->verdicts;
+    vka__verdict verdict = vka__verdict_on(verdicts, program, form);
+    const bool is_new = verdict.finding != VKA_COMPILED && verdict.finding != VKA_RIGHT;
+    FILE *lock = is_new ? vka__verdicts_begin_compiling(verdicts, &verdict) : NULL;
+    const vka_status status = vka__pipeline_acquire(&context->pipelines, program, pipeline, error);
+    if (!is_new && status != VKA_ERROR_DRIVER) return status;
 
-    for (int slot = 0; slot < VKA_SLOT_COUNT; slot++) {
-        if (!created->recipe.is_needed[slot]) continue;
-        const vka_status status = vka__pipeline_acquire(
-            &context->pipelines, &created->recipe.programs[slot], &created->pipelines[slot], error);
-        if (status != VKA_OK) {
-            vka_plan_destroy(created);
-            return status;
-        }
-    }
-    *plan = created;
-    return VKA_OK;
+    /* Another thread may have checked it meanwhile. Running out of memory says nothing of it. */
+    verdict = vka__verdict_on(verdicts, program, form);
+    if (status == VKA_ERROR_DRIVER) verdict.finding = VKA_UNCOMPILABLE;
+    if (status == VKA_OK && verdict.finding < VKA_COMPILED) verdict.finding = VKA_COMPILED;
+    if (verdict.finding != VKA_DIED) verdict.count = verdict.starts = 0;
+    const vka_status noted = vka__verdicts_end_compiling(verdicts, &verdict, lock, error);
+    if (noted == VKA_OK) return status;
+    if (status == VKA_OK) vka__pipeline_release(&context->pipelines, *pipeline);
+    *pipeline = NULL;
+    return noted;
 }
 
-vka_status vka_plan_create(vka_context *context, const vka_problem *problem, vka_plan **plan,
-                           vka_error *error) {
-    VKA_TRY(vka__require((const void *)plan, "plan", error));
-    *plan = NULL;
-    VKA_TRY(vka__require(context, "context", error));
-    vka__mutex_lock(&context->profile_mutex);
-    const vka__profile profile = context->profile;
-    vka__mutex_unlock(&context->profile_mutex);
-    return vka__plan_create_for(context, &context->target,
-                                (vka__table){profile.rows, profile.count}, problem, plan, error);
+vka_status vka__compile_unless_faulty(vka_context *context, const vka__program *program,
+                                      vka__pipeline **pipeline, vka_error *error) {
+    const vka__form form = context->target.quirks.first_form;
+    vka__verdict verdict = vka__verdict_on(&context->verdicts, program, form);
+    if (!vka__verdicts_object(&context->verdicts, &verdict, context->is_path_forced)) {
+        return vka__compile(context, program, form, pipeline, error);
+    }
+    (void)vka__verdicts_heed(&context->verdicts, &verdict);
+    return vka__fail(error, VKA_ERROR_DRIVER, "driver", "%s %s", verdict.subject,
+                     vka__complaint(verdict.finding));
+}
+
+vka_status vka__plan_describe(vka_context *context, vka__table rows, vka__forms forms,
+                              const vka_problem *resolved, vka_plan **plan, vka_error *error) {
+    *plan = vka__allocate(&context->device.adapter.allocator, 1, sizeof **plan, error);
+    if (!*plan) return VKA_ERROR_OUT_OF_HOST_MEMORY;
+    (*plan)->context = context;
+    vka__recipe_make_in(&context->target, rows, forms, resolved, &(*plan)->recipe);
+    (*plan)->workspace_size = vka__workspace_bound(&(*plan)->recipe);
+    return VKA_OK;
 }
 
 void vka_plan_destroy(vka_plan *plan) {

@@ -1,6 +1,6 @@
 #include "api/trust.h"
 
-#include "api/known_answer.h"
+#include "api/check/known_answer.h"
 #include "vk/commands.h"
 
 #include <string.h>
@@ -14,6 +14,7 @@ typedef struct examination {
     vka_type type;
     vka__matrices *matrices;
     const char *objection; /* To the best path; NULL if there is none. */
+    vka_error refusal;     /* The first failure to compile, which says more than that. */
 } examination;
 
 static vka_status dispatch_probe(const examination *t, const vka__pipeline *pipeline,
@@ -42,7 +43,7 @@ static vka_status run_probe(examination *t, vka__probe_report *report, vka_error
     memcpy(t->testbed.mapped, report, sizeof *report);
 
     vka__pipeline *pipeline;
-    VKA_TRY(vka__pipeline_acquire(&t->context->pipelines, &program, &pipeline, error));
+    VKA_TRY(vka__compile_unless_faulty(t->context, &program, &pipeline, error));
     const vka_status status = dispatch_probe(t, pipeline, error);
     vka__pipeline_release(&t->context->pipelines, pipeline);
     memcpy(report, t->testbed.mapped, sizeof *report);
@@ -52,12 +53,9 @@ static vka_status run_probe(examination *t, vka__probe_report *report, vka_error
 }
 
 /* A driver that cannot compile a path loses that path; any other failure is the caller's. */
-static vka_status judge(const examination *t, vka_status status, const vka_error *cause,
+static vka_status judge(examination *t, vka_status status, const vka_error *cause,
                         vka_error *error) {
-    if (status == VKA_ERROR_DRIVER) {
-        vka__log(&t->context->logger, VKA_LOG_WARNING, "while checking the matrices, %s",
-                 cause->message);
-    }
+    if (status == VKA_ERROR_DRIVER && t->refusal.status == VKA_OK) t->refusal = *cause;
     if (status == VKA_OK || status == VKA_ERROR_DRIVER) return VKA_OK;
     if (error) *error = *cause;
     return status;
@@ -103,6 +101,7 @@ static vka_status try_matrices(examination *t, vka_path best, vka_error *error) 
         t->matrices->path = VKA_PATH_PORTABLE;
         t->objection = "they failed the known-answer check";
     }
+    if (t->objection && t->refusal.status != VKA_OK) t->objection = t->refusal.message;
     return VKA_OK;
 }
 
@@ -113,7 +112,7 @@ static vka_status try_both_types(examination *t, uint32_t forced, vka_error *err
     t->matrices = &target->f16;
     VKA_TRY(try_matrices(t, best, error));
     if (t->objection) {
-        (void)snprintf(target->reason, sizeof target->reason, "the device has matrices, but %s",
+        (void)snprintf(target->reason, sizeof target->reason, "the device has matrices, but %.200s",
                        t->objection);
         vka__log(&t->context->logger, VKA_LOG_WARNING, "stepping down to the %s path: %s",
                  vka_path_name(target->f16.path), target->reason);
@@ -128,6 +127,7 @@ static vka_status try_both_types(examination *t, uint32_t forced, vka_error *err
     t->type = VKA_TYPE_BF16;
     t->matrices = &target->bf16;
     t->objection = NULL;
+    t->refusal.status = VKA_OK;
     VKA_TRY(try_matrices(t, target->f16.path, error));
     if (t->objection) {
         target->bf16.path = VKA_PATH_PORTABLE;
@@ -193,8 +193,11 @@ vka_status vka__establish_trust(vka_context *context, const vka_context_desc *de
     if (target->f16.path == VKA_PATH_PORTABLE) return try_pairs(context, desc, error);
     if (desc->submit_and_wait) {
         examination t = {.context = context};
+        const vka_check_desc queue = {.queue_family_index = desc->queue_family_index,
+                                      .submit_and_wait = desc->submit_and_wait,
+                                      .user = desc->user};
         vka_status status =
-            vka__testbed_open(&t.testbed, &context->device, desc, TESTBED_SIZE, error);
+            vka__testbed_open(&t.testbed, &context->device, &queue, TESTBED_SIZE, error);
         if (status == VKA_OK) status = try_both_types(&t, desc->path, error);
         if (status == VKA_OK) status = try_other_subgroup_size(&t, error);
         vka__testbed_close(&t.testbed);

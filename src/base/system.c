@@ -33,9 +33,31 @@ bool vka__read_variable(const char *name, char *value, size_t size) {
            WideCharToMultiByte(CP_UTF8, 0, wide, -1, value, (int)size, NULL, NULL) != 0;
 }
 
-static FILE *open_stream(const char *path, bool write) {
+/* `mode` is fopen's letter. */
+static FILE *open_stream(const char *path, char mode) {
     wchar_t wide[VKA__PATH_SIZE];
-    return widen(path, wide) ? _wfopen(wide, write ? L"wb" : L"rb") : NULL;
+    const wchar_t wide_mode[] = {(wchar_t)mode, L'b', L'N', 0};
+    return widen(path, wide) ? _wfopen(wide, wide_mode) : NULL;
+}
+
+/* Windows enforces its locks, so this one is on a byte that no file has. */
+static OVERLAPPED locked_byte(void) {
+    OVERLAPPED place = {0};
+    place.OffsetHigh = 1 << 30;
+    return place;
+}
+
+/* A shared lock waits. An exclusive one does not, and is false if somebody holds either. */
+static bool lock(FILE *file, bool exclusive) {
+    OVERLAPPED place = locked_byte();
+    const DWORD flags = exclusive ? LOCKFILE_EXCLUSIVE_LOCK | LOCKFILE_FAIL_IMMEDIATELY : 0;
+    return LockFileEx((HANDLE)_get_osfhandle(_fileno(file)), flags, 0, 1, 0, &place) ||
+           GetLastError() != ERROR_LOCK_VIOLATION;
+}
+
+static void unlock(FILE *file) {
+    OVERLAPPED place = locked_byte();
+    UnlockFileEx((HANDLE)_get_osfhandle(_fileno(file)), 0, 1, 0, &place);
 }
 
 static int64_t regular_size(FILE *file) {
@@ -76,6 +98,7 @@ double vka__seconds(void) {
 }
 
 #else
+#include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -86,8 +109,18 @@ bool vka__read_variable(const char *name, char *value, size_t size) {
     return (size_t)snprintf(value, size, "%s", found ? found : "") < size;
 }
 
-static FILE *open_stream(const char *path, bool write) {
-    return fopen(path, write ? "wbe" : "rbe");
+static FILE *open_stream(const char *path, char mode) {
+    return fopen(path, (const char[]){mode, 'b', 'e', 0});
+}
+
+static bool lock(FILE *file, bool exclusive) {
+    return flock(fileno(file), exclusive ? LOCK_EX | LOCK_NB : LOCK_SH) == 0 ||
+           errno != EWOULDBLOCK;
+}
+
+/* Closing would leave the lock to a child that was forked meanwhile. */
+static void unlock(FILE *file) {
+    (void)flock(fileno(file), LOCK_UN);
 }
 
 static int64_t regular_size(FILE *file) {
@@ -120,7 +153,7 @@ double vka__seconds(void) {
 
 char *vka__read_file(const vka__allocator *allocator, const char *path, size_t limit,
                      size_t *size) {
-    FILE *file = open_stream(path, false);
+    FILE *file = open_stream(path, 'r');
     if (!file) return NULL;
     const int64_t length = regular_size(file);
     char *bytes = NULL;
@@ -159,7 +192,7 @@ bool vka__replace_file(const char *path, const void *data, size_t size) {
         return false;
     }
     make_parents(draft);
-    FILE *file = open_stream(draft, true);
+    FILE *file = open_stream(draft, 'w');
     if (!file) return false;
     bool written = fwrite(data, 1, size, file) == size;
     if (fclose(file) == 0 && written && move_file(draft, path)) return true;
@@ -167,4 +200,30 @@ bool vka__replace_file(const char *path, const void *data, size_t size) {
     remove_file(draft);
     errno = cause;
     return false;
+}
+
+bool vka__append_to_file(const char *path, const char *text) {
+    char parents[VKA__PATH_SIZE];
+    FILE *file = open_stream(path, 'a');
+    if (!file) {
+        (void)snprintf(parents, sizeof parents, "%s", path);
+        make_parents(parents);
+        file = open_stream(path, 'a');
+    }
+    if (!file) return false;
+    const bool written = fputs(text, file) >= 0;
+    return fclose(file) == 0 && written;
+}
+
+FILE *vka__lock_file(const char *path, bool exclusive) {
+    FILE *file = open_stream(path, 'r');
+    if (!file || lock(file, exclusive)) return file;
+    (void)fclose(file);
+    return NULL;
+}
+
+void vka__unlock_file(FILE *file) {
+    if (!file) return;
+    unlock(file);
+    (void)fclose(file);
 }

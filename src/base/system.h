@@ -5,6 +5,7 @@
 #include "base/allocator.h"
 
 #include <stdbool.h>
+#include <stdio.h>
 
 #define VKA__PATH_SIZE 2048
 
@@ -23,6 +24,15 @@ char *vka__read_file(const vka__allocator *allocator, const char *path, size_t l
 /* Makes the file's folders, then replaces it in one step, so that a reader sees the old bytes or
  * the new. False, with errno set, on failure. */
 bool vka__replace_file(const char *path, const void *data, size_t size);
+
+/* Makes the file and its folders if need be. */
+bool vka__append_to_file(const char *path, const char *text);
+
+/* A lock on a file that exists, which hinders no reading or writing, and ends with its process. A
+ * shared one waits. An exclusive one does not, and is NULL if anybody holds either kind. */
+FILE *vka__lock_file(const char *path, bool exclusive);
+/* NULL is allowed. */
+void vka__unlock_file(FILE *file);
 
 /* On a monotonic clock. */
 double vka__seconds(void);

@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "cli/system/threads.h"
+#include "select/device/quirks.h"
 #include "select/tuning/row.h"
 
 #include <stdlib.h>
@@ -130,6 +131,8 @@ static const choice types[] = {{"fp16", VKA_TYPE_F16}, {"bf16", VKA_TYPE_BF16},
     {"float16", VKA_TYPE_F16}, {"bfloat16", VKA_TYPE_BF16}, {"float32", VKA_TYPE_F32}, {NULL, 0}};
 static const choice passes[] = {{"forward", FORWARD}, {"backward", BACKWARD},
     {"both", FORWARD | BACKWARD}, {NULL, 0}};
+static const choice forms[] = {{"tuned", VKA_FORM_TUNED + 1}, {"plain", VKA_FORM_PLAIN + 1},
+    {"matrix-shared", VKA_FORM_SHARED + 1}, {"portable", VKA_FORM_PORTABLE + 1}, {NULL, 0}};
 static const choice layouts[] = {{"bhsd", 0}, {"bshd", 1}, {NULL, 0}};
 
 #define AT(field) offsetof(cli_options, field)
@@ -156,6 +159,9 @@ static const option table[] = {
      0, add_kernel},
     {"--head-size", "N", CLI_TUNE, "Tune only this head size; repeatable",
      0, add_head_size, 1, VKA_MAX_HEAD_SIZE},
+    {"--time-form", "tuned|plain|matrix-shared|portable", CLI_TUNE,
+     "Only print the seconds that each kernel takes in this form",
+     AT(timed_form), parse_choice, .choices = forms},
     {"--causal", NULL, CLI_TUNE, "Time causal attention rather than full", AT(causal)},
     {"--budget", "SECONDS", CLI_TUNE, "Search for about this long. Default: 240",
      AT(budget), parse_seconds, 0, 86400},
@@ -191,6 +197,10 @@ const char *cli_type_name(uint32_t type) {
     const choice *known = types;
     while (known->name && known->value != type) known++;
     return known->name;
+}
+
+const char *cli_form_name(uint32_t form) {
+    return forms[form].name;
 }
 
 static const option *find_option(cli_command command, const char *name, size_t length) {

@@ -27,6 +27,7 @@ typedef struct cli_options {
     uint32_t type;         /* vka_type */
     uint32_t passes;       /* VKA_PASS_BIT bits */
     uint32_t tokens_first; /* The layout is (batch, tokens, heads, columns). */
+    uint32_t timed_form;   /* One more than the vka__form. */
     uint32_t kernels;      /* A bit for each vka__kernel. */
     int64_t window, page_size, key_splits, jobs;
     double seconds, warm_up, budget;
@@ -41,5 +42,8 @@ void cli_print_options(cli_command command);
 
 /* "fp16", "bf16" or "fp32". */
 const char *cli_type_name(uint32_t type);
+
+/* Of a vka__form. */
+const char *cli_form_name(uint32_t form);
 
 #endif

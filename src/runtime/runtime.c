@@ -1,6 +1,7 @@
 /* A runtime's life: creation, what it keeps, and destruction. */
 #include "runtime/state.h"
 
+#include "api/context.h"
 #include "base/arithmetic.h"
 #include "base/sized.h"
 #include "runtime/memory/scratch.h"
@@ -57,7 +58,8 @@ static vka_status open_device(vka_runtime *runtime, const vka__settings *setting
     vka__gpu_request request;
     VKA_TRY(vka__gpu_open(gpu, requirements, &request, error));
     VKA_TRY(vka__queue_open(&runtime->queue, gpu, error));
-    if (!(settings->desc.flags & VKA_RUNTIME_NO_PIPELINE_CACHE)) {
+    const bool has_files = !(settings->desc.flags & VKA_RUNTIME_NO_PIPELINE_CACHE);
+    if (has_files) {
         vka__pipeline_cache_path(settings, &gpu->info, runtime->disk_cache.path);
     }
     VKA_TRY(vka__disk_cache_open(&runtime->disk_cache, gpu, error));
@@ -77,11 +79,21 @@ static vka_status open_device(vka_runtime *runtime, const vka__settings *setting
                                    .queue_family_index = gpu->queue_family,
                                    .path = settings->desc.path,
                                    .options = settings->desc.options,
-                                   .debug_labels = driver->messenger != VK_NULL_HANDLE};
+                                   .debug_labels = driver->messenger != VK_NULL_HANDLE,
+                                   .verdict_folder = has_files ? settings->folder : NULL};
     vka_context *context = NULL;
     VKA_TRY(hooks->create_context ? hooks->create_context(hooks->user, &desc, &context, error)
                                   : vka_context_create(&desc, &context, error));
     runtime->context = runtime->plans.context = context;
+    if (settings->check != VKA__OFF) {
+        runtime->plans.check = (vka_check_desc){.struct_size = sizeof(vka_check_desc),
+                                                .queue_family_index = gpu->queue_family,
+                                                .submit_and_wait = submit_for_context,
+                                                .user = runtime,
+                                                .always = settings->check == VKA__ON};
+    }
+    context->is_form_forced = settings->has_form;
+    if (settings->has_form) context->target.quirks.first_form = settings->form;
     return VKA_OK;
 }
 

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/sized.h"
 #include "base/text.h"
-#include "runtime/environment.h"
 
 #include <string.h>
 
@@ -56,6 +55,16 @@ static vka_status read_path(uint32_t *path, vka_error *error) {
                         name);
 }
 
+static vka_status read_form(vka__settings *settings, vka_error *error) {
+    char name[64];
+    VKA_TRY(vka__environment_text("VKATTN_FORM", name, sizeof name, error));
+    settings->form = vka__equals_any_case(name, "plain") ? VKA_FORM_PLAIN : VKA_FORM_TUNED;
+    settings->has_form = settings->form == VKA_FORM_PLAIN || vka__equals_any_case(name, "tuned");
+    if (settings->has_form || !name[0] || vka__equals_any_case(name, "auto")) return VKA_OK;
+    return vka__invalid(error, "setting-value",
+                        "VKATTN_FORM is \"%s\"; it must be auto, tuned or plain", name);
+}
+
 vka_status vka__settings_read(const vka_runtime_desc *desc, vka__settings *settings,
                               vka_error *error) {
     vka_runtime_desc *ours = &settings->desc;
@@ -69,6 +78,8 @@ vka_status vka__settings_read(const vka_runtime_desc *desc, vka__settings *setti
     VKA_TRY(
         read_flag("VKATTN_NO_PIPELINE_CACHE", VKA_RUNTIME_NO_PIPELINE_CACHE, &ours->flags, error));
     VKA_TRY(read_flag("VKATTN_NO_PROFILE", VKA_RUNTIME_NO_PROFILE, &ours->flags, error));
+    VKA_TRY(vka__environment_switch("VKATTN_CHECK", &settings->check, error));
+    VKA_TRY(read_form(settings, error));
     if (ours->path == VKA_PATH_AUTO) VKA_TRY(read_path(&ours->path, error));
     VKA_TRY(read_text(ours->device, "desc.device", "VKATTN_DEVICE", settings->device,
                       sizeof settings->device, error));

@@ -3,6 +3,8 @@
 #define VKA_RUNTIME_SETTINGS_H
 
 #include "base/system.h"
+#include "runtime/environment.h"
+#include "select/device/quirks.h"
 
 #include <vkattn/runtime.h>
 
@@ -12,6 +14,9 @@ typedef struct vka__settings {
     vka_runtime_desc desc; /* Its two strings are in the arrays below instead. */
     char device[256];
     char folder[VKA__PATH_SIZE]; /* Empty if the user has no cache folder. */
+    vka__switch check;
+    bool has_form;
+    vka__form form;
 } vka__settings;
 
 /* `desc` may be NULL. */

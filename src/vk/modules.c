@@ -34,6 +34,11 @@ const char *vka__module_name(const vka__program *program) {
     return module ? module->name : NULL;
 }
 
+uint32_t vka__module_hash(const vka__program *program) {
+    const spirv *module = spirv_of(program);
+    return module ? module->embedded->pack->hash : 0;
+}
+
 /* Those that shaders/prelude.glsl declares. */
 static const struct {
     uint32_t control, capability, mode;

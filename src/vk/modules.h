@@ -10,6 +10,9 @@
 /* Such as "forward_rows_f16". NULL if there is no such module. */
 const char *vka__module_name(const vka__program *program);
 
+/* Changes with the code of that module. */
+uint32_t vka__module_hash(const vka__program *program);
+
 /* Float controls other than these are removed. The caller frees module->words. */
 vka_status vka__module_words(const vka__allocator *allocator, const vka__program *program,
                              uint32_t float_controls, vka__spirv *module, vka_error *error);

@@ -11,6 +11,7 @@ typedef struct vka__spirv_pack {
     size_t size;
     size_t unpacked_size;
     const uint32_t *offsets; /* Of each module when unpacked, and then of the end. */
+    uint32_t hash;
 } vka__spirv_pack;
 
 typedef struct vka__embedded_spirv {

@@ -64,7 +64,7 @@ static vka_status make_buffer(vka__testbed *testbed, VkDeviceSize size, vka_erro
 }
 
 vka_status vka__testbed_open(vka__testbed *testbed, const vka__device *device,
-                             const vka_context_desc *desc, VkDeviceSize size, vka_error *error) {
+                             const vka_check_desc *desc, VkDeviceSize size, vka_error *error) {
     *testbed = (vka__testbed){
         .device = device, .submit_and_wait = desc->submit_and_wait, .user = desc->user};
     VKA_TRY(check_family(&device->adapter, desc->queue_family_index, error));

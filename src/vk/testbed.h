@@ -1,4 +1,4 @@
-/* A mapped buffer and a way to run commands on it, for the checks that a new context makes. */
+/* A mapped buffer and a way to run commands on it, for checking a device. */
 #ifndef VKA_VK_TESTBED_H
 #define VKA_VK_TESTBED_H
 
@@ -19,7 +19,7 @@ typedef struct vka__testbed {
 
 /* Close it even if this fails. */
 vka_status vka__testbed_open(vka__testbed *testbed, const vka__device *device,
-                             const vka_context_desc *desc, VkDeviceSize size, vka_error *error);
+                             const vka_check_desc *desc, VkDeviceSize size, vka_error *error);
 void vka__testbed_close(vka__testbed *testbed);
 
 vka_status vka__testbed_begin(const vka__testbed *testbed, VkCommandBuffer *commands,

@@ -26,6 +26,8 @@ PINNED(void, vka_context_destroy, vka_context *);
 PINNED(vka_status, vka_context_get_info, vka_context *, vka_context_info *, vka_error *);
 PINNED(vka_status, vka_context_set_profile, vka_context *, const void *, size_t, vka_error *);
 PINNED(vka_status, vka_plan_create, vka_context *, const vka_problem *, vka_plan **, vka_error *);
+PINNED(vka_status, vka_plan_create_checked, vka_context *, const vka_problem *,
+       const vka_check_desc *, vka_plan **, vka_error *);
 PINNED(void, vka_plan_destroy, vka_plan *);
 PINNED(uint64_t, vka_plan_workspace_size, const vka_plan *);
 PINNED(vka_status, vka_plan_describe_call, const vka_plan *, const vka_call *, vka_call_info *,

@@ -84,11 +84,14 @@ LAYOUT(RequirementsDesc, vka_requirements_desc, 48, AT(0, struct_size), AT(4, ap
        AT(8, get_instance_proc_addr), AT(16, instance), AT(24, physical_device), AT(32, allocator),
        AT(40, path), AT(44, options))
 
-LAYOUT(ContextDesc, vka_context_desc, 104, AT(0, struct_size), AT(4, api_version),
+LAYOUT(ContextDesc, vka_context_desc, 112, AT(0, struct_size), AT(4, api_version),
        AT(8, get_instance_proc_addr), AT(16, instance), AT(24, physical_device), AT(32, device),
        AT(40, device_info), AT(48, allocator), AT(56, pipeline_cache), AT(64, submit_and_wait),
        AT(72, log), AT(80, user), AT(88, queue_family_index), AT(92, path), AT(96, options),
-       AT(100, debug_labels))
+       AT(100, debug_labels), AT(104, verdict_folder))
+
+LAYOUT(CheckDesc, vka_check_desc, 32, AT(0, struct_size), AT(4, queue_family_index),
+       AT(8, submit_and_wait), AT(16, user), AT(24, always), AT(28, reserved))
 
 LAYOUT(RecordDesc, vka_record_desc, 48, AT(0, struct_size), AT(4, slice), AT(8, slice_count),
        AT(12, reserved), AT(16, command_buffer), AT(24, workspace), AT(32, workspace_offset),

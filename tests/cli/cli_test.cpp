@@ -178,11 +178,21 @@ TEST_F(Command, TuneSavesAWinnerAndKeepsOtherRows) {
     ASSERT_TRUE(has(output(tune_with("candidates") + " && sed -i 's/^end/" + other +
                            "\\nend/' cache/profile-*"),
                     "now has 0 rows"));
-    EXPECT_TRUE(
-        has(output(tune_with("slow-start")), R"(\{PORTABLE, DECODE_4, 32, \{(\d+, ){7}\d\}\},)"));
+    EXPECT_TRUE(has(output(tune_with("slow-start")),
+                    R"(\{PORTABLE, DECODE_4, 32, \{\.groups = \d+(, \.\w+ = \d+)+\}\},)"));
     EXPECT_TRUE(has(output("cat cache/profile-*"), other + "\nportable decode-4 32 .*\nend"));
     EXPECT_TRUE(has(output("vkattn info"), "and 2 rows from a profile"));
     EXPECT_TRUE(has(output("vkattn info --no-profile"), "and 0 rows from a profile"));
+}
+
+TEST_F(Command, TuneTriesTheTunedFormInAChildProcess) {
+    const std::string info = "FAULT=plain-slow vkattn_faulty info --path=portable";
+    EXPECT_TRUE(
+        has(output(tune_with("tuned-crash")), "tuned +form: crashed.*\n +the plain form will"));
+    EXPECT_TRUE(has(output(info), "untested.*start in the plain form"));
+    EXPECT_TRUE(has(output(tune_with("plain-slow")), "the tuned form will be used"));
+    EXPECT_TRUE(has(output(info), "decode-4 at head size 32 starts in the tuned form\n +To clear "
+                                  "them, delete cache/verdicts-"));
 }
 
 TEST_F(Command, LeavesAFileThatIsNoProfileAlone) {

@@ -74,6 +74,13 @@ protected:
                "\r\nportable decode-4 32 1 1 4 8 0 1 0 0\r\nend\r\n";
     }
 
+    [[nodiscard]] std::vector<fs::path> pipeline_files() const {
+        std::vector<fs::path> files = folder.files();
+        std::erase_if(files,
+                      [](auto &file) { return utf8(file.filename()).starts_with("verdicts-"); });
+        return files;
+    }
+
     Folder folder;
     Variable moved{"VKATTN_CACHE_DIR", folder.path};
     Variable cache_on{"VKATTN_NO_PIPELINE_CACHE", "0"};
@@ -84,8 +91,8 @@ TEST_F(CacheFolder, IsWrittenAtOnceAndFeedsTheNextRuntime) {
     const Variable deeper("VKATTN_CACHE_DIR", folder.path / "not" / "there yet");
     const auto first = start();
     EXPECT_EQ(Spy::initial_size, 0U);
-    ASSERT_EQ(folder.files().size(), 1U);
-    const fs::path file = folder.files()[0];
+    ASSERT_EQ(pipeline_files().size(), 1U);
+    const fs::path file = pipeline_files()[0];
     fs::last_write_time(file, fs::last_write_time(file) - std::chrono::hours(1));
     const auto written = fs::last_write_time(file);
 
@@ -96,7 +103,7 @@ TEST_F(CacheFolder, IsWrittenAtOnceAndFeedsTheNextRuntime) {
 
 TEST_F(CacheFolder, NeverShowsTheDriverADamagedOrForeignFile) {
     start();
-    const fs::path file = folder.files().at(0);
+    const fs::path file = pipeline_files().at(0);
     const std::string good = read_file(file);
     const auto flipped = [&](size_t at) {
         std::string bytes = good;
@@ -120,7 +127,7 @@ TEST_F(CacheFolder, NeverShowsTheDriverADamagedOrForeignFile) {
 // Permissions would not stop a test that runs as root, but these do.
 TEST_F(CacheFolder, ThatCannotBeWrittenCostsOnlyTime) {
     start();
-    const fs::path file = folder.files().at(0);
+    const fs::path file = pipeline_files().at(0);
     {
         const Variable under_a_file("VKATTN_CACHE_DIR", file / "cache");
         EXPECT_TRUE(start()->logged("cannot write the pipeline cache"));
@@ -128,7 +135,7 @@ TEST_F(CacheFolder, ThatCannotBeWrittenCostsOnlyTime) {
     fs::remove(file);
     fs::create_directory(file);
     EXPECT_TRUE(start()->logged("cannot write the pipeline cache"));
-    EXPECT_TRUE(folder.files().empty()) << "a draft was left behind";
+    EXPECT_TRUE(pipeline_files().empty()) << "a draft was left behind";
 }
 
 TEST_F(CacheFolder, StaysEmptyWhenTheCacheIsOff) {

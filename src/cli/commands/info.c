@@ -1,6 +1,7 @@
 /* `vkattn info`. */
 #include "cli/commands.h"
 
+#include "api/context.h"
 #include "cli/session.h"
 #include "cli/system/console.h"
 #include "runtime/device/driver.h"
@@ -46,6 +47,33 @@ static void print_context(const vka_context_info *context) {
     cli_print("  identity:  %s\n", context->profile_identity);
 }
 
+static void print_verdicts(const vka_context *context) {
+    const vka__quirks *quirks = &context->target.quirks;
+    cli_print("  compiler:  %s; kernels start in the %s form\n",
+              quirks->is_tested ? "tested"
+                                : "untested, so each pipeline is checked before its first use",
+              cli_form_name(quirks->first_form));
+    const vka__verdicts *verdicts = &context->verdicts;
+    size_t counts[VKA_FINDING_COUNT] = {0};
+    for (size_t i = 0; i < verdicts->count; i++) counts[verdicts->all[i].finding]++;
+    cli_print(
+        "  verdicts:  %zu right, %zu wrong, %zu not compilable, %zu compiled and not checked\n",
+        counts[VKA_RIGHT], counts[VKA_WRONG], counts[VKA_UNCOMPILABLE], counts[VKA_COMPILED]);
+    for (size_t i = 0; i < verdicts->count; i++) {
+        const vka__verdict *verdict = &verdicts->all[i];
+        if (verdict->finding == VKA_PREFERRED) {
+            cli_print("             %s starts in the %s form\n", verdict->subject,
+                      cli_form_name(verdict->count));
+        } else if (verdict->finding == VKA_DIED) {
+            cli_print("             %s %s; starts until it is tried again: %" PRIu32 "\n",
+                      verdict->subject, vka__complaint(verdict->finding), verdict->starts);
+        } else if (vka__complaint(verdict->finding)) {
+            cli_print("             %s %s\n", verdict->subject, vka__complaint(verdict->finding));
+        }
+    }
+    if (verdicts->path[0]) cli_print("             To clear them, delete %s\n", verdicts->path);
+}
+
 /* Only a context can tell the path, since it tries the matrices first. */
 static vka_status try_device(const cli_options *options, uint32_t index, vka_error *error) {
     static cli_options narrowed;
@@ -55,7 +83,10 @@ static vka_status try_device(const cli_options *options, uint32_t index, vka_err
     narrowed.device = name;
     cli_session session;
     vka_status status = cli_session_open(&session, &narrowed, CLI_TO_RUN, error);
-    if (status == VKA_OK) print_context(&session.context);
+    if (status == VKA_OK) {
+        print_context(&session.context);
+        print_verdicts(session.own_context);
+    }
     status = cli_session_close(&session, status, error);
     if (status != VKA_OK) cli_print("  failed:    %s\n", error->message);
     return status;

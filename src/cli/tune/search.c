@@ -20,7 +20,7 @@ typedef struct search {
     cli_session *session;
     const vka__profile *profile;
     vka__kernel kernel;
-    double deadline;
+    double deadline; /* NaN: no other tiles are tried. */
     cli_finding *finding;
     cli_trial trial;
     size_t seen_count;
@@ -212,6 +212,7 @@ static vka_status run_search(search *state, int64_t head_size, vka_error *error)
     VKA_TRY(try_row(state, &old, error));
     finding->seconds_before = finding->seconds_after;
     finding->improved = false;
+    if (isnan(state->deadline)) return VKA_OK;
     VKA_TRY(climb(state, error));
     return finding->improved ? confirm(state, &old, error) : VKA_OK;
 }
@@ -230,4 +231,9 @@ vka_status cli_search(cli_session *session, const vka__profile *profile, vka__ke
     cli_trial_destroy(&state->trial);
     vka__free(NULL, state);
     return status;
+}
+
+vka_status cli_time_kernel(cli_session *session, const vka__profile *profile, vka__kernel kernel,
+                           int64_t head_size, cli_finding *finding, vka_error *error) {
+    return cli_search(session, profile, kernel, head_size, NAN, finding, error);
 }

@@ -17,4 +17,8 @@ typedef struct cli_finding {
 vka_status cli_search(cli_session *session, const vka__profile *profile, vka__kernel kernel,
                       int64_t head_size, double deadline, cli_finding *finding, vka_error *error);
 
+/* Only times the tiles in use. The time is infinite if their result is wrong. */
+vka_status cli_time_kernel(cli_session *session, const vka__profile *profile, vka__kernel kernel,
+                           int64_t head_size, cli_finding *finding, vka_error *error);
+
 #endif

@@ -1,9 +1,10 @@
 /* `vkattn tune`: shares the time among kernels and head sizes, and keeps the profile. */
 #include "cli/commands.h"
 
+#include "api/context.h"
 #include "base/arithmetic.h"
 #include "cli/system/console.h"
-#include "cli/tune/search.h"
+#include "cli/tune/forms.h"
 #include "runtime/settings.h"
 
 #include <ctype.h>
@@ -135,9 +136,27 @@ static vka_status tune_cell(tuner *state, cell which, double deadline, vka_error
     cli_print(" %6d %6d %11.1f %11.1f  %s", found.tried, found.rejected, found.seconds_before * 1e6,
               found.seconds_after * 1e6, tiles);
     if (found.rejected < found.tried) vka__profile_put(&state->best, &found.row);
-    if (!found.improved) return VKA_OK;
-    vka__profile_put(&state->profile, &found.row);
-    return save(state, error);
+    if (found.improved) {
+        vka__profile_put(&state->profile, &found.row);
+        VKA_TRY(save(state, error));
+    }
+    return cli_try_forms(&state->session, state->path, which.kernel, which.head_size, &found,
+                         error);
+}
+
+static vka_status time_form(tuner *state, vka_error *error) {
+    cli_keep_to_form(&state->session, state->session.options->timed_form - 1);
+    cell cells[MAX_CELLS];
+    const size_t count = list_cells(state->session.options, cells);
+    for (size_t i = 0; i < count; i++) {
+        cli_finding found;
+        VKA_TRY(cli_time_kernel(&state->session, &state->profile, cells[i].kernel,
+                                cells[i].head_size, &found, error));
+        if (!found.applies) continue;
+        cli_print("%.6e %s %" PRId64 "\n", found.seconds_after, vka__kernel_name(cells[i].kernel),
+                  cells[i].head_size);
+    }
+    return VKA_OK;
 }
 
 static vka_status tune_all(tuner *state, vka_error *error) {
@@ -145,6 +164,8 @@ static vka_status tune_all(tuner *state, vka_error *error) {
     const double end = vka__seconds() + options->budget;
     VKA_TRY(choose_path(state, error));
     VKA_TRY(load(state, error));
+    if (options->timed_form) return time_form(state, error);
+    cli_keep_to_form(&state->session, state->session.own_context->target.quirks.first_form);
     VKA_TRY(save(state, error)); /* Better to learn now that it cannot be written. */
     cli_session_introduce(&state->session, stdout);
     cli_print("%-14s %4s %6s %6s %11s %11s  %s\n", "kernel", "head", "tried", "wrong", "us before",

@@ -66,7 +66,10 @@ vka_status vka__plans_get(vka__plans *plans, const vka_problem *problem, const v
         found.plan = plans->kept[at].plan;
     } else {
         /* Before any plan goes, so that the new one can share its pipelines. */
-        VKA_TRY(vka_plan_create(plans->context, problem, &found.plan, error));
+        VKA_TRY(plans->check.submit_and_wait
+                    ? vka_plan_create_checked(plans->context, problem, &plans->check, &found.plan,
+                                              error)
+                    : vka_plan_create(plans->context, problem, &found.plan, error));
         plans->created++;
         if (plans->count < VKA__KEPT_PLANS) {
             plans->count++;

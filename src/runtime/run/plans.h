@@ -12,10 +12,11 @@ typedef struct vka__kept_plan {
     vka_plan *plan;
 } vka__kept_plan;
 
-/* Set `context` and `queue`, and zero the rest. */
+/* Set `context`, `queue` and `check`, and zero the rest. */
 typedef struct vka__plans {
     vka_context *context;
     vka__queue *queue;
+    vka_check_desc check; /* Zeroed: pipelines are never checked. */
     uint64_t created;
     size_t count;
     vka__kept_plan kept[VKA__KEPT_PLANS]; /* The most recently used comes first. */

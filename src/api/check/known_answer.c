@@ -1,7 +1,9 @@
-#include "api/known_answer.h"
+#include "api/check/known_answer.h"
 
 #include "abi/dropout.h"
 #include "base/arithmetic.h"
+#include "base/elements.h"
+#include "problem/problem.h"
 
 #include <math.h>
 #include <string.h>
@@ -26,12 +28,7 @@ static float input(uint32_t subject, uint32_t token, uint32_t column) {
 
 static void fill(uint16_t (*rows)[WIDTH], uint32_t count, uint32_t subject, vka_type type) {
     for (uint32_t i = 0; i < count * WIDTH; i++) {
-        const float value = input(subject, i / WIDTH, i % WIDTH);
-        uint32_t bits;
-        memcpy(&bits, &value, sizeof bits);
-        const uint32_t f16 = (bits >> 16 & 0x8000) | (((bits >> 13) - ((127 - 15) << 10)) & 0x7fff);
-        rows[i / WIDTH][i % WIDTH] =
-            (uint16_t)(type == VKA_TYPE_BF16 || value == 0 ? bits >> 16 : f16);
+        vka__store_element(rows, type, i, input(subject, i / WIDTH, i % WIDTH));
     }
 }
 
@@ -90,22 +87,22 @@ vka_status vka__check_known_answer(vka_context *context, const vka__testbed *tes
     const vka__tiles tiles = {.groups = 2, .stack = 1, .slices = 2, .step = 8, .pieces = 1};
     const uint16_t head_size = vka__head_class(WIDTH);
     const vka__tuning_row rows[] = {
-        {VKA_PATH_MATRIX, VKA_KERNEL_DECODE_64, head_size, tiles},
-        {VKA_PATH_MATRIX_SHARED, VKA_KERNEL_DECODE_64, head_size, tiles},
+        {VKA_PATH_MATRIX, VKA_KERNEL_FORWARD, head_size, tiles},
+        {VKA_PATH_MATRIX_SHARED, VKA_KERNEL_FORWARD, head_size, tiles},
         {VKA_PATH_PORTABLE, VKA_KERNEL_FORWARD, head_size, tiles, .in_pairs = 1}};
-    const vka_problem problem = {.struct_size = sizeof problem,
-                                 .passes = VKA_PASS_BIT(VKA_PASS_FORWARD),
-                                 .features = VKA_FEATURE_CAUSAL,
-                                 .promises = VKA_PROMISE_ALIGNED,
-                                 .q_type = type,
-                                 .o_type = VKA_TYPE_F32,
-                                 .key_splits = 1,
-                                 .q_heads = 1,
-                                 .head_size = WIDTH,
-                                 .max_batch = 1,
-                                 .min_q_len = QUERIES,
-                                 .max_q_len = QUERIES,
-                                 .max_k_len = KEYS};
+    vka_problem problem = {.struct_size = sizeof problem,
+                           .passes = VKA_PASS_BIT(VKA_PASS_FORWARD),
+                           .features = VKA_FEATURE_CAUSAL,
+                           .promises = VKA_PROMISE_ALIGNED,
+                           .q_type = type,
+                           .o_type = VKA_TYPE_F32,
+                           .key_splits = 1,
+                           .q_heads = 1,
+                           .head_size = WIDTH,
+                           .max_batch = 1,
+                           .min_q_len = QUERIES,
+                           .max_q_len = QUERIES,
+                           .max_k_len = KEYS};
     memory *mapped = testbed->mapped;
     fill(mapped->q, QUERIES, VKA_SUBJECT_Q, type);
     fill(mapped->k, KEYS, VKA_SUBJECT_K, type);
@@ -114,9 +111,16 @@ vka_status vka__check_known_answer(vka_context *context, const vka__testbed *tes
     memset(mapped->o, 0xff, sizeof mapped->o);
 
     vka_plan *plan;
-    VKA_TRY(vka__plan_create_for(context, &context->target, (vka__table){rows, VKA_COUNT_OF(rows)},
-                                 &problem, &plan, error));
-    const vka_status status = run(plan, testbed, type, score_scale, error);
+    VKA_TRY(vka__problem_resolve(&problem, &problem, error));
+    VKA_TRY(vka__plan_describe(context, (vka__table){rows, VKA_COUNT_OF(rows)},
+                               vka__first_forms(&context->target), &problem, &plan, error));
+    vka_status status = VKA_OK;
+    for (int slot = 0; status == VKA_OK && slot < VKA_SLOT_COUNT; slot++) {
+        if (!plan->recipe.is_needed[slot]) continue;
+        status = vka__compile_unless_faulty(context, &plan->recipe.programs[slot],
+                                            &plan->pipelines[slot], error);
+    }
+    if (status == VKA_OK) status = run(plan, testbed, type, score_scale, error);
     vka_plan_destroy(plan);
     *passed = status == VKA_OK;
     for (uint32_t query = 0; *passed && query < QUERIES; query++)

@@ -1,6 +1,6 @@
 /* A small attention on the production kernel, against the same sum on the host. */
-#ifndef VKA_API_KNOWN_ANSWER_H
-#define VKA_API_KNOWN_ANSWER_H
+#ifndef VKA_API_CHECK_KNOWN_ANSWER_H
+#define VKA_API_CHECK_KNOWN_ANSWER_H
 
 #include "api/context.h"
 #include "vk/testbed.h"

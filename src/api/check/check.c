@@ -1,0 +1,123 @@
+#include "api/check/check.h"
+
+#include "api/check/reference.h"
+#include "api/check/rehearsal.h"
+#include "vk/testbed.h"
+
+typedef struct checker {
+    const vka_plan *plan;
+    vka__forms forms;
+    const vka_check_desc *desc;
+    bool is_unchecked[VKA_SLOT_COUNT];
+    vka__rehearsal *now;
+} checker;
+
+static vka__verdict verdict_on(const vka_plan *plan, vka__forms forms, int slot) {
+    return vka__verdict_on(&plan->context->verdicts, &plan->recipe.programs[slot],
+                           vka__form_of_slot(forms, slot));
+}
+
+/* The bit of the kernel that writes an output, or of VKA_KERNEL_COUNT for a small one. */
+static uint32_t writer_of(const checker *c, const vka__sample_array *output) {
+    const vka__sample *sample = &c->now->sample;
+    if (output == VKA_SAMPLE_ARRAY(sample, d_q)) return 1U << VKA_KERNEL_BACKWARD_Q;
+    const bool is_small = output == VKA_SAMPLE_ARRAY(sample, d_sinks) || output->given;
+    return 1U << (is_small ? VKA_KERNEL_COUNT : c->now->schedule.kernel);
+}
+
+static vka_status run_on(checker *c, const vka__testbed *testbed, uint32_t *culprits,
+                         vka_error *error) {
+    vka__sample *sample = &c->now->sample;
+    vka__sample_place(sample, testbed->address);
+    vka__sample_store(sample, testbed->mapped);
+    vka_record_desc desc = {.struct_size = sizeof desc,
+                            .workspace = testbed->buffer,
+                            .workspace_offset = sample->size,
+                            .workspace_size = c->now->schedule.workspace.size};
+    VKA_TRY(vka__testbed_begin(testbed, &desc.command_buffer, error));
+    VKA_TRY(vka_record(&c->now->plan, &sample->call, &desc, error));
+    VKA_TRY(vka__testbed_run(testbed, desc.command_buffer, error));
+    for (size_t i = 0; i < sample->array_count; i++) {
+        const vka__sample_array *array = &sample->arrays[i];
+        if (array->expected && !vka__sample_is_right(sample, array, testbed->mapped)) {
+            *culprits |= writer_of(c, array);
+        }
+    }
+    return VKA_OK;
+}
+
+/* `culprits` gets the writers of the outputs that are wrong. */
+static vka_status run(checker *c, uint32_t *culprits, vka_error *error) {
+    const vka__device *device = &c->plan->context->device;
+    VKA_TRY(vka__sample_fill(&c->now->sample, &device->adapter.allocator, error));
+    vka__sample_solve(&c->now->sample);
+    vka__testbed testbed;
+    vka_status status = vka__testbed_open(
+        &testbed, device, c->desc, c->now->sample.size + c->now->schedule.workspace.size, error);
+    if (status == VKA_OK) status = run_on(c, &testbed, culprits, error);
+    vka__testbed_close(&testbed);
+    vka__free(&device->adapter.allocator, c->now->sample.values);
+    return status;
+}
+
+/* Gives a finding to the sample's unchecked pipelines of those kernels, and counts them. */
+static vka_status judge(checker *c, uint32_t kernels, vka__finding finding, int *count,
+                        vka_error *error) {
+    for (int i = 0; i < c->now->schedule.stage_count; i++) {
+        const int slot = c->now->schedule.stages[i].slot;
+        if (!c->is_unchecked[slot] || !(kernels >> vka__kernel_of_slot(slot) & 1)) continue;
+        vka__verdict verdict = verdict_on(c->plan, c->forms, slot);
+        verdict.finding = finding;
+        VKA_TRY(vka__verdicts_put(&c->plan->context->verdicts, &verdict, error));
+        c->is_unchecked[slot] = false;
+        ++*count;
+    }
+    return VKA_OK;
+}
+
+static vka_status check_sample(checker *c, bool *is_right, vka_error *error) {
+    const uint32_t all = ~0U, tiled = (1U << VKA_KERNEL_COUNT) - 1;
+    uint32_t culprits = 0;
+    int count = 0;
+    const vka_status status = run(c, &culprits, error);
+    /* A kernel that hangs the GPU must not do so at every start. */
+    if (status == VKA_ERROR_DEVICE_LOST) (void)judge(c, tiled, VKA_WRONG, &count, NULL);
+    VKA_TRY(status);
+    *is_right = culprits == 0;
+    if (*is_right) return judge(c, all, VKA_RIGHT, &count, error);
+    VKA_TRY(judge(c, culprits, VKA_WRONG, &count, error));
+    /* If the writers were right before, the fault lies with what is new beside them. */
+    return count > 0 ? VKA_OK : judge(c, all, VKA_WRONG, &count, error);
+}
+
+static bool runs_unchecked(const checker *c) {
+    for (int i = 0; i < c->now->schedule.stage_count; i++) {
+        if (c->is_unchecked[c->now->schedule.stages[i].slot]) return true;
+    }
+    return false;
+}
+
+vka_status vka__check_plan(const vka_plan *plan, vka__table rows, vka__forms forms,
+                           const vka_check_desc *desc, bool *is_right, vka_error *error) {
+    checker c = {.plan = plan, .forms = forms, .desc = desc};
+    bool is_any_unchecked = false;
+    for (int slot = 0; slot < VKA_SLOT_COUNT; slot++) {
+        c.is_unchecked[slot] =
+            plan->pipelines[slot] && verdict_on(plan, forms, slot).finding != VKA_RIGHT;
+        is_any_unchecked |= c.is_unchecked[slot];
+    }
+    *is_right = true;
+    if (!is_any_unchecked || !vka__sample_covers(&plan->recipe.problem)) return VKA_OK;
+
+    const vka__allocator *allocator = &plan->context->device.adapter.allocator;
+    c.now = vka__allocate(allocator, 1, sizeof *c.now, error);
+    if (!c.now) return VKA_ERROR_OUT_OF_HOST_MEMORY;
+    vka_status status = VKA_OK;
+    for (size_t i = 0; status == VKA_OK && *is_right && i < vka__rehearsal_count(); i++) {
+        if (vka__rehearsal_make(c.now, plan, rows, forms, i) && runs_unchecked(&c)) {
+            status = check_sample(&c, is_right, error);
+        }
+    }
+    vka__free(allocator, c.now);
+    return status;
+}

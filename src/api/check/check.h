@@ -1,0 +1,12 @@
+/* Runs a plan's own pipelines on small samples, and gives its context a verdict on each. */
+#ifndef VKA_API_CHECK_CHECK_H
+#define VKA_API_CHECK_CHECK_H
+
+#include "api/context.h"
+
+/* For a plan that was made with these rows and forms. Stops at the first wrong result, and says so
+ * in `is_right`. Pipelines that have been found right are not run again. */
+vka_status vka__check_plan(const vka_plan *plan, vka__table rows, vka__forms forms,
+                           const vka_check_desc *desc, bool *is_right, vka_error *error);
+
+#endif

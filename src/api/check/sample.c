@@ -1,0 +1,239 @@
+#include "api/check/sample.h"
+
+#include "abi/dropout.h"
+#include "base/arithmetic.h"
+#include "base/elements.h"
+
+enum { ARRAY_ALIGNMENT = 64, NEW_TOKENS = 3, UNUSED_TOKENS = 2, MASK_BLOCK = 64 };
+
+#define IS(array, field)                                                                           \
+    ((array)->operand.part < 0 && (array)->operand.spec->offset == offsetof(vka_call, field))
+
+bool vka__sample_covers(const vka_problem *problem) {
+    const uint32_t known_features = (VKA_FEATURE_ROTARY_SAME_POSITION << 1) - 1;
+    return !(problem->features & ~known_features) && problem->k_type <= VKA_TYPE_F32 &&
+           problem->v_type <= VKA_TYPE_F32;
+}
+
+/* ---- Sizes ---- */
+
+static void shrink_problem(vka_problem *problem, vka__sample_shape shape) {
+    const int64_t group = problem->q_heads > problem->kv_heads ? 2 : 1;
+    problem->passes = VKA_PASS_BIT(shape.pass);
+    problem->promises = 0;
+    problem->q_heads = 2;
+    problem->kv_heads = 2 / group;
+    problem->key_splits = (uint32_t)vka__min(problem->key_splits, 2);
+    problem->max_batch = VKA_SAMPLE_BATCH;
+    problem->min_q_len = problem->max_q_len = vka__ceil_div(shape.rows, group);
+    problem->max_q_total = VKA_SAMPLE_BATCH * problem->max_q_len + UNUSED_TOKENS;
+    problem->max_k_len = shape.keys;
+    problem->window_left = problem->has_window_left ? shape.keys / 2 : 0;
+    problem->window_right = problem->has_window_right ? 20 : 0;
+    problem->softcap = problem->softcap != 0 ? 6.0F : 0;
+    problem->dropout = problem->dropout != 0 ? 0.25F : 0;
+    problem->page_size = vka__min(problem->page_size, VKA_SAMPLE_MAX_KEYS);
+}
+
+static vka_call call_of(const vka_problem *problem, vka_pass pass) {
+    const uint32_t features = problem->features;
+    vka_call call = {.struct_size = sizeof call,
+                     .pass = pass,
+                     .batch = VKA_SAMPLE_BATCH,
+                     .q_len = problem->max_q_len,
+                     .k_len = problem->max_k_len,
+                     .q_total = problem->max_q_total,
+                     .k_total = VKA_SAMPLE_BATCH * problem->max_k_len + UNUSED_TOKENS,
+                     .dropout_seed = 1,
+                     .new_len = features & VKA_FEATURE_APPEND ? NEW_TOKENS : 0,
+                     .rotary_positions = problem->max_k_len + problem->max_q_len,
+                     .cache_entries = VKA_SAMPLE_BATCH,
+                     .part_count = pass == VKA_PASS_MERGE ? VKA_SAMPLE_PARTS : 0};
+    /* Otherwise a few causal queries would see only the first keys. */
+    if (problem->alignment == VKA_ALIGN_TOP_LEFT) call.position_offset = call.k_len - call.q_len;
+    if (problem->page_size != 0)
+        call.cache_entries *= vka__ceil_div(call.k_len, problem->page_size);
+    return call;
+}
+
+static uint32_t type_of(const vka__sample *sample, const vka__sample_array *array) {
+    const vka__operand_spec *spec = array->operand.spec;
+    if (spec->type_offset != 0) {
+        uint32_t type;
+        memcpy(&type, (const char *)&sample->problem + spec->type_offset, sizeof type);
+        return type;
+    }
+    const bool is_real = !(spec->flags & VKA_OPERAND_ARRAY) || IS(array, sinks) ||
+                         IS(array, d_sinks) || IS(array, alibi_slopes);
+    return is_real && !IS(array, mask) ? VKA_TYPE_F32 : 0;
+}
+
+static void add_array(vka__sample *sample, const vka__operand_spec *spec, int part, bool aligned) {
+    int64_t extents[VKA_EXTENT_COUNT];
+    vka__call_extents(&sample->problem, &sample->call, extents);
+    vka__sample_array *array = &sample->arrays[sample->array_count++];
+    vka__operand *operand = &array->operand;
+    (void)vka__operand_describe(spec, part, &sample->problem, &sample->call, extents, operand);
+    array->count = 1;
+    for (int axis = VKA_AXIS_COLUMN; axis >= 0; axis--) {
+        operand->shape[axis] = extents[spec->extents[axis]];
+        operand->strides[axis] = array->count;
+        array->count *= operand->shape[axis];
+    }
+    array->type = type_of(sample, array);
+    operand->size = (uint64_t)(array->count * operand->element_size);
+    array->offset = sample->size + (aligned ? 0 : (uint64_t)operand->element_size);
+    sample->size = vka__saturating_round_up(array->offset + operand->size, ARRAY_ALIGNMENT);
+}
+
+void vka__sample_describe(vka__sample *sample, const vka_problem *resolved,
+                          vka__sample_shape shape) {
+    *sample = (vka__sample){.problem = *resolved};
+    shrink_problem(&sample->problem, shape);
+    sample->call = call_of(&sample->problem, shape.pass);
+    sample->call.parts = sample->parts;
+    for (size_t row = 0; row < VKA_OPERAND_SPEC_COUNT; row++) {
+        const vka__operand_spec *spec = &vka__operand_specs[row];
+        if (!spec->uses[shape.pass] || !vka__operand_is_enabled(spec, &sample->problem)) continue;
+        if (strcmp(spec->name, "lse_residue") == 0) continue;
+        const bool in_parts = (spec->flags & VKA_OPERAND_PART) != 0;
+        for (int part = in_parts ? 0 : -1; part < (in_parts ? VKA_SAMPLE_PARTS : 0); part++) {
+            add_array(sample, spec, part, shape.is_aligned);
+        }
+    }
+}
+
+void vka__sample_place(vka__sample *sample, uint64_t address) {
+    for (size_t i = 0; i < sample->array_count; i++) {
+        vka__sample_array *array = &sample->arrays[i];
+        array->operand.address = address + array->offset;
+        vka__operand_store(&array->operand, &sample->call, sample->parts);
+    }
+}
+
+const vka__sample_array *vka__sample_find(const vka__sample *sample, size_t offset, int part) {
+    for (size_t i = 0; i < sample->array_count; i++) {
+        const vka__operand *operand = &sample->arrays[i].operand;
+        if (operand->spec->offset == offset && operand->part == part) return &sample->arrays[i];
+    }
+    return NULL;
+}
+
+/* ---- Inputs ---- */
+
+float vka__rounded(float value, uint32_t type) {
+    union {
+        float single;
+        uint16_t half;
+    } element;
+    vka__store_element(&element, type, 0, value);
+    return vka__load_element(&element, type, 0);
+}
+
+/* The first sequence is as long as it can be, and the second is shorter, and starts later. */
+static int64_t index_at(const vka__sample *sample, const vka__sample_array *array, int64_t i) {
+    const vka_call *call = &sample->call;
+    if (IS(array, q_offsets)) return i * call->q_len - (i == 2 ? call->q_len / 5 : 0);
+    if (IS(array, k_offsets)) return i * call->k_len - (i == 2 ? call->k_len / 5 : 0);
+    if (IS(array, q_lengths)) return call->q_len - i * (call->q_len / 3);
+    if (IS(array, k_lengths)) return call->k_len - i * (call->k_len / 3) - call->new_len;
+    if (IS(array, k_starts)) return i * 5;
+    return array->count - 1 - i; /* Entries and pages lie backwards. */
+}
+
+static float input_at(const vka__sample *sample, const vka__sample_array *array, int64_t i) {
+    const vka__operand *operand = &array->operand;
+    const uint32_t bits = vka__dropout_row_key(1, (uint32_t)operand->spec->offset,
+                                               (uint32_t)operand->part, (uint32_t)i);
+    const float noise = (float)(bits % 1024) / 512 - 1;
+    if (IS(array, mask) || IS(array, bias)) {
+        /* Blocks that are hidden, untouched and mixed, in turn. */
+        const int64_t key = i % sample->call.k_len;
+        const int64_t query = i / sample->call.k_len % sample->call.q_len;
+        const int64_t kind = (key / MASK_BLOCK + query / (2 * MASK_BLOCK)) % 3;
+        if (IS(array, mask)) return kind == 1 || (kind == 0 && noise > -0.5F) ? 1.0F : 0;
+        return kind == 0 ? vka__rounded(2 * noise, array->type) : kind == 1 ? 0 : -INFINITY;
+    }
+    if (array->type == 0) return (float)index_at(sample, array, i);
+    if (IS(array, alibi_slopes)) return (noise + 1) / 64;
+    const bool is_angle = IS(array, rotary_cos) || IS(array, rotary_sin);
+    return vka__rounded(is_angle ? noise : 2 * noise, array->type);
+}
+
+vka_status vka__sample_fill(vka__sample *sample, const vka__allocator *allocator,
+                            vka_error *error) {
+    size_t total = 0;
+    for (size_t i = 0; i < sample->array_count; i++) total += (size_t)sample->arrays[i].count;
+    float *next = sample->values = vka__allocate(allocator, 2 * total, sizeof(float), error);
+    if (!next) return VKA_ERROR_OUT_OF_HOST_MEMORY;
+    for (size_t i = 0; i < sample->array_count; i++) {
+        vka__sample_array *array = &sample->arrays[i];
+        if (array->operand.use & VKA_USE_READ) array->given = next;
+        if (array->operand.use & VKA_USE_WRITE) array->expected = next + array->count;
+        next += 2 * array->count;
+        for (int64_t at = 0; array->given && at < array->count; at++) {
+            array->given[at] = input_at(sample, array, at);
+        }
+    }
+    return VKA_OK;
+}
+
+void vka__sample_store(const vka__sample *sample, char *memory) {
+    memset(memory, 0xff, (size_t)sample->size);
+    for (size_t i = 0; i < sample->array_count; i++) {
+        const vka__sample_array *array = &sample->arrays[i];
+        void *elements = memory + array->offset;
+        for (int64_t at = 0; array->given && at < array->count; at++) {
+            if (array->type != 0) {
+                vka__store_element(elements, array->type, at, array->given[at]);
+            } else if (IS(array, mask)) {
+                ((uint8_t *)elements)[at] = (uint8_t)array->given[at];
+            } else {
+                ((int32_t *)elements)[at] = (int32_t)array->given[at];
+            }
+        }
+    }
+}
+
+/* ---- Outputs ---- */
+
+/* Several times what rounding does, since a false alarm would cost the user for good. A compiler's
+ * fault is seldom subtle. */
+static double tolerance_of(const vka__sample *sample, const vka__sample_array *output) {
+    const vka_problem *problem = &sample->problem;
+    const uint32_t d_o_type = VKA_SAMPLE_ARRAY(sample, d_o) ? problem->d_o_type : VKA_TYPE_F32;
+    const uint32_t types[] = {problem->q_type, problem->k_type, problem->v_type, d_o_type,
+                              output->type};
+    double tolerance = 0x1p-12;
+    for (size_t i = 0; i < VKA_COUNT_OF(types); i++) {
+        if (types[i] == VKA_TYPE_BF16) return 0x1p-5;
+        if (types[i] == VKA_TYPE_F16) tolerance = 0x1p-7;
+    }
+    return tolerance;
+}
+
+static double root_mean_square(const float *values, int64_t count) {
+    double sum = 0;
+    for (int64_t i = 0; i < count; i++) sum += isinf(values[i]) ? 0 : values[i] * values[i];
+    return sqrt(sum / (double)count);
+}
+
+/* Row by row, so that one bad lane or tile is not lost in the mean. */
+bool vka__sample_is_right(const vka__sample *sample, const vka__sample_array *output,
+                          const char *memory) {
+    const int64_t width = output->operand.shape[VKA_AXIS_COLUMN];
+    const double tolerance = tolerance_of(sample, output);
+    const double usual = root_mean_square(output->expected, output->count) + 0x1p-6;
+    for (int64_t row = 0; row < output->count; row += width) {
+        double missed = 0;
+        for (int64_t at = row; at < row + width; at++) {
+            const float found = vka__load_element(memory + output->offset, output->type, at);
+            const double difference =
+                found == output->expected[at] ? 0 : found - output->expected[at];
+            missed += difference * difference;
+        }
+        const double bound = tolerance * (root_mean_square(output->expected + row, width) + usual);
+        if (!(sqrt(missed / (double)width) <= bound)) return false;
+    }
+    return true;
+}

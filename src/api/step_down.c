@@ -1,0 +1,201 @@
+/* Makes a plan with each kernel in the fastest form that the driver gets right. */
+#include "api/check/check.h"
+
+#include "base/arithmetic.h"
+#include "base/sized.h"
+#include "problem/problem.h"
+
+#include <string.h>
+
+#define ADVICE "`vkattn info` lists what the driver got wrong, and how to try again"
+
+typedef struct planner {
+    vka_context *context;
+    const vka_check_desc *check; /* NULL: nothing is run. */
+    vka__table rows;
+    vka_problem problem;
+    vka__forms forms;
+    vka_plan *plan;
+
+    /* For each kernel, and last for the small ones: why it first stepped down, and the first death
+     * among its reasons. */
+    vka__verdict causes[VKA_KERNEL_COUNT + 1], deaths[VKA_KERNEL_COUNT + 1];
+} planner;
+
+static vka__forms starting_forms(vka_context *context, const vka_problem *problem) {
+    vka__forms forms = vka__first_forms(&context->target);
+    const vka__form last = context->is_path_forced ? VKA_FORM_PLAIN : context->last_form;
+    for (int kernel = 0; !context->is_form_forced && kernel < VKA_KERNEL_COUNT; kernel++) {
+        const vka__verdict preference =
+            vka__preference_for(&context->verdicts, (vka__kernel)kernel,
+                                vka__max(problem->head_size, problem->v_head_size));
+        if (preference.finding == VKA_PREFERRED && preference.count <= (uint32_t)last) {
+            forms.of[kernel] = (vka__form)preference.count;
+        }
+    }
+    return forms;
+}
+
+/* Changes the problem or the forms so that another program takes this one's place. False if none
+ * can. */
+static bool step_past(const planner *p, int slot, vka_problem *problem, vka__forms *forms) {
+    const vka__kernel kernel = vka__kernel_of_slot(slot);
+    if (kernel == VKA_KERNEL_COUNT) {
+        const bool is_for_splits =
+            slot == VKA_SHADER_ADD_SPLITS ||
+            (slot == VKA_SHADER_COMBINE && !(problem->passes & VKA_PASS_BIT(VKA_PASS_MERGE)));
+        if (!is_for_splits || problem->key_splits != 0) return false;
+        problem->key_splits = 1;
+        return true;
+    }
+    const vka__recipe *now = &p->plan->recipe;
+    while (forms->of[kernel] < p->context->last_form) {
+        forms->of[kernel]++;
+        vka__recipe next;
+        vka__recipe_make_in(&p->context->target, p->rows, *forms, problem, &next);
+        if (p->context->is_path_forced && next.rows[kernel].path != now->rows[kernel].path) break;
+        if (memcmp(&next.programs[slot], &now->programs[slot], sizeof(vka__program)) != 0)
+            return true;
+    }
+    return false;
+}
+
+/* Steps down from the first of the plan's programs that a verdict objects to, if any. */
+static vka_status heed_verdicts(planner *p, bool *has_stepped, vka_error *error) {
+    vka__verdicts *verdicts = &p->context->verdicts;
+    *has_stepped = false;
+    for (int slot = 0; slot < VKA_SLOT_COUNT; slot++) {
+        if (!p->plan->recipe.is_needed[slot]) continue;
+        const vka__verdict own = vka__verdict_on(verdicts, &p->plan->recipe.programs[slot],
+                                                 vka__form_of_slot(p->forms, slot));
+        vka__verdict objection = own;
+        if (!vka__verdicts_object(verdicts, &objection, false)) continue;
+
+        vka_problem problem = p->problem;
+        vka__forms forms = p->forms;
+        *has_stepped = step_past(p, slot, &problem, &forms);
+        if (!*has_stepped) objection = own;
+        if (!*has_stepped && !vka__verdicts_object(verdicts, &objection, true)) continue;
+
+        const vka__kernel kernel = vka__kernel_of_slot(slot);
+        if (p->causes[kernel].finding == VKA_UNKNOWN) p->causes[kernel] = objection;
+        if (objection.finding == VKA_DIED && p->deaths[kernel].finding == VKA_UNKNOWN) {
+            p->deaths[kernel] = objection;
+        }
+        p->problem = problem;
+        p->forms = forms;
+        if (*has_stepped) return VKA_OK;
+        return vka__fail(error, VKA_ERROR_UNSUPPORTED, "kernel-faulty",
+                         "the kernel %s %s, and there is no plainer form to use%s. A newer "
+                         "graphics driver may help. " ADVICE,
+                         objection.subject, vka__complaint(objection.finding),
+                         p->context->is_path_forced ? " on the path that was asked for" : "");
+    }
+    return VKA_OK;
+}
+
+/* `is_right` is false after a new verdict against one of the plan's programs. */
+static vka_status compile_and_check(planner *p, bool *is_right, vka_error *error) {
+    vka_plan *plan = p->plan;
+    *is_right = false;
+    for (int slot = 0; slot < VKA_SLOT_COUNT; slot++) {
+        if (!plan->recipe.is_needed[slot]) continue;
+        vka_error cause;
+        const vka_status status =
+            vka__compile(p->context, &plan->recipe.programs[slot],
+                         vka__form_of_slot(p->forms, slot), &plan->pipelines[slot], &cause);
+        if (status == VKA_OK) continue;
+        plan->pipelines[slot] = NULL;
+        if (status != VKA_ERROR_DRIVER)
+            return vka__fail(error, status, cause.rule, "%s", cause.message);
+        vka__log(&p->context->logger, VKA_LOG_INFO, "%s", cause.message);
+        return VKA_OK;
+    }
+    *is_right = true;
+    return p->check ? vka__check_plan(plan, p->rows, p->forms, p->check, is_right, error) : VKA_OK;
+}
+
+static vka_status find_forms(planner *p, vka_error *error) {
+    vka_plan *compiled =
+        NULL; /* An earlier attempt, kept for the pipelines that the next shares. */
+    vka_status status = VKA_OK;
+    for (bool is_right = false; status == VKA_OK && !is_right;) {
+        bool has_stepped = false;
+        vka_plan_destroy(p->plan);
+        status = vka__plan_describe(p->context, p->rows, p->forms, &p->problem, &p->plan, error);
+        if (status == VKA_OK) status = heed_verdicts(p, &has_stepped, error);
+        if (status != VKA_OK || has_stepped) continue;
+        status = compile_and_check(p, &is_right, error);
+        if (is_right) continue;
+        vka_plan_destroy(compiled);
+        compiled = p->plan;
+        p->plan = NULL;
+    }
+    vka_plan_destroy(compiled);
+    return status;
+}
+
+/* One warning for the plan, unless the context has given all its reasons before. */
+static void warn(planner *p, bool has_plan) {
+    static const char *const remedies[VKA_FORM_COUNT] = {
+        "", "its plain form", "the matrix-shared path", "the portable path"};
+    vka__verdicts *verdicts = &p->context->verdicts;
+    bool has_warned = !has_plan;
+    for (int kernel = 0; kernel <= VKA_KERNEL_COUNT; kernel++) {
+        const vka__verdict *cause = &p->causes[kernel];
+        if (cause->finding == VKA_UNKNOWN) continue;
+        const bool is_news = vka__verdicts_heed(verdicts, cause);
+        if (p->deaths[kernel].finding == VKA_DIED)
+            (void)vka__verdicts_heed(verdicts, &p->deaths[kernel]);
+        if (!is_news || has_warned) continue;
+        has_warned = true;
+        vka__log(&p->context->logger, VKA_LOG_WARNING,
+                 "the kernel %s %s, so vkattn steps down to %s, which is slower. " ADVICE,
+                 cause->subject, vka__complaint(cause->finding),
+                 kernel == VKA_KERNEL_COUNT ? "calls without splits"
+                                            : remedies[p->forms.of[kernel]]);
+    }
+}
+
+static vka_status create(vka_context *context, const vka_problem *problem,
+                         const vka_check_desc *check, vka_plan **plan, vka_error *error) {
+    vka__mutex_lock(&context->profile_mutex);
+    const vka__profile profile = context->profile;
+    vka__mutex_unlock(&context->profile_mutex);
+    planner p = {.context = context, .check = check, .rows = {profile.rows, profile.count}};
+    VKA_TRY(vka__problem_resolve(problem, &p.problem, error));
+    p.forms = starting_forms(context, &p.problem);
+
+    const vka_status status = find_forms(&p, error);
+    warn(&p, status == VKA_OK);
+    if (status == VKA_OK) {
+        *plan = p.plan;
+    } else {
+        vka_plan_destroy(p.plan);
+    }
+    return status;
+}
+
+vka_status vka_plan_create(vka_context *context, const vka_problem *problem, vka_plan **plan,
+                           vka_error *error) {
+    VKA_TRY(vka__require((const void *)plan, "plan", error));
+    *plan = NULL;
+    VKA_TRY(vka__require(context, "context", error));
+    return create(context, problem, NULL, plan, error);
+}
+
+vka_status vka_plan_create_checked(vka_context *context, const vka_problem *problem,
+                                   const vka_check_desc *desc, vka_plan **plan, vka_error *error) {
+    VKA_TRY(vka__require((const void *)plan, "plan", error));
+    *plan = NULL;
+    VKA_TRY(vka__require(context, "context", error));
+    vka_check_desc ours;
+    VKA_TRY(vka__struct_read(&ours, sizeof ours, desc, "desc", error));
+    if (!ours.submit_and_wait) return vka__require(NULL, "desc.submit_and_wait", error);
+    if (ours.reserved != 0) {
+        return vka__fail(error, VKA_ERROR_UNSUPPORTED, "reserved-field",
+                         "desc.reserved is %" PRIu32 "; it must be 0", ours.reserved);
+    }
+    const bool checks = ours.always || !context->target.quirks.is_tested;
+    return create(context, problem, checks ? &ours : NULL, plan, error);
+}

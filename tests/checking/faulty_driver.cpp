@@ -1,0 +1,143 @@
+#include "checking/faulty_driver.h"
+
+extern "C" {
+#include "runtime/device/driver.h"
+#include "vk/spirv.h"
+}
+
+#include <cstdlib>
+#include <cstring>
+#include <string_view>
+
+namespace vkatest {
+
+struct FaultyDriver::Layer {
+    static inline FaultyDriver *test;
+    static inline PFN_vkGetInstanceProcAddr next_instance;
+    static inline PFN_vkGetDeviceProcAddr next_device;
+    static inline PFN_vkGetPhysicalDeviceProperties2 next_properties;
+    static inline PFN_vkCreateShaderModule next_module;
+    static inline PFN_vkCreateComputePipelines next_pipelines;
+    static inline PFN_vkQueueSubmit next_submit;
+    static inline bool last_module_has_loops;
+
+    static void VKAPI_CALL properties(VkPhysicalDevice device, VkPhysicalDeviceProperties2 *found) {
+        next_properties(device, found);
+        for (auto *at = static_cast<VkBaseOutStructure *>(found->pNext); at != nullptr;
+             at = at->pNext) {
+            if (at->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES &&
+                test->poses_as != 0)
+                reinterpret_cast<VkPhysicalDeviceVulkan12Properties *>(at)->driverID =
+                    test->poses_as;
+        }
+    }
+
+    static VkResult VKAPI_CALL module(VkDevice device, const VkShaderModuleCreateInfo *info,
+                                      const VkAllocationCallbacks *allocator,
+                                      VkShaderModule *made) {
+        last_module_has_loops = false;
+        const uint32_t *end = info->pCode + info->codeSize / sizeof *info->pCode;
+        for (const uint32_t *at = info->pCode + VKA_SPIRV_HEADER_WORDS; at < end;
+             at += vka__word_count(at))
+            last_module_has_loops |=
+                vka__opcode(at) == SpvOpLoopMerge && (at[3] & SpvLoopControlUnrollMask) != 0;
+        return next_module(device, info, allocator, made);
+    }
+
+    static VkResult VKAPI_CALL pipelines(VkDevice device, VkPipelineCache cache, uint32_t count,
+                                         const VkComputePipelineCreateInfo *infos,
+                                         const VkAllocationCallbacks *allocator, VkPipeline *made) {
+        VkComputePipelineCreateInfo info = *infos;
+        VkSpecializationInfo constants{};
+        Pipeline pipeline{.is_unrolled = !last_module_has_loops};
+        if (info.stage.pSpecializationInfo != nullptr) {
+            constants = *info.stage.pSpecializationInfo;
+            std::memcpy(&pipeline.constants, constants.pData, sizeof pipeline.constants);
+            constants.pData = &pipeline.constants;
+            info.stage.pSpecializationInfo = &constants;
+        }
+        test->compiled.push_back(pipeline);
+        const Fault fault = test->fault_in(pipeline);
+        if (fault == Fault::crashes) std::abort();
+        if (fault == Fault::fails_to_compile) return VK_ERROR_INITIALIZATION_FAILED;
+        if (fault == Fault::ignores_causality) pipeline.constants.banded = 0;
+        return next_pipelines(device, cache, count, &info, allocator, made);
+    }
+
+    static VkResult VKAPI_CALL submit(VkQueue queue, uint32_t count, const VkSubmitInfo *infos,
+                                      VkFence fence) {
+        test->submits++;
+        return next_submit(queue, count, infos, fence);
+    }
+
+    template <class Function>
+    static PFN_vkVoidFunction replace(PFN_vkVoidFunction found, Function &next, Function ours) {
+        next = reinterpret_cast<Function>(found);
+        return reinterpret_cast<PFN_vkVoidFunction>(ours);
+    }
+
+    static PFN_vkVoidFunction VKAPI_CALL for_device(VkDevice device, const char *name) {
+        const PFN_vkVoidFunction found = next_device(device, name);
+        const std::string_view wanted = name;
+        if (wanted == "vkCreateShaderModule") return replace(found, next_module, &module);
+        if (wanted == "vkCreateComputePipelines") return replace(found, next_pipelines, &pipelines);
+        return wanted == "vkQueueSubmit" ? replace(found, next_submit, &submit) : found;
+    }
+
+    static PFN_vkVoidFunction VKAPI_CALL for_instance(VkInstance instance, const char *name) {
+        const PFN_vkVoidFunction found = next_instance(instance, name);
+        const std::string_view wanted = name;
+        if (wanted == "vkGetDeviceProcAddr") return replace(found, next_device, &for_device);
+        return wanted == "vkGetPhysicalDeviceProperties2"
+                   ? replace(found, next_properties, &properties)
+                   : found;
+    }
+
+    static void log(void * /*user*/, vka_log_level level, const char *message) {
+        const std::string_view text = message;
+        if (text.starts_with("validation: ")) ADD_FAILURE() << text;
+        if (level == VKA_LOG_WARNING && !text.starts_with("no usable GPU"))
+            test->warnings.emplace_back(text);
+    }
+};
+
+FaultyDriver::FaultyDriver() {
+    GTEST_FLAG_SET(death_test_style, "threadsafe");
+    if (environment("VKATTN_TEST_HAS_FOLDER").empty()) {
+        folder_.emplace();
+        moved_.emplace("VKATTN_CACHE_DIR", folder_->path);
+        inherited_.emplace("VKATTN_TEST_HAS_FOLDER", "1");
+    }
+    vka__driver driver{};
+    require(vka__driver_open, &driver, false);
+    Layer::next_instance = driver.get_proc;
+    vka__driver_close(&driver);
+    Layer::test = this;
+}
+
+FaultyDriver::~FaultyDriver() {
+    Layer::test = nullptr;
+}
+
+Session FaultyDriver::start(vka_path forced, vka_path expected) {
+    compiled.clear();
+    warnings.clear();
+    submits = 0;
+    return Session(
+        {"faulty", expected != VKA_PATH_AUTO ? expected : forced,
+         [forced](const vka_runtime_desc *given, vka_runtime **runtime, vka_error *error) {
+             vka_runtime_desc desc = *given;
+             desc.flags &= ~uint32_t{VKA_RUNTIME_NO_PIPELINE_CACHE};
+             desc.path = forced;
+             desc.log = Layer::log;
+             const vka__runtime_hooks hooks{.get_instance_proc_addr = Layer::for_instance};
+             return vka__runtime_create(&desc, &hooks, runtime, error);
+         }});
+}
+
+bool FaultyDriver::lacks_matrices() {
+    return OwnRuntime({.path = VKA_PATH_MATRIX, .flags = VKA_RUNTIME_NO_PIPELINE_CACHE}).handle ==
+           nullptr;
+}
+
+} // namespace vkatest
