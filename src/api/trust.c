@@ -17,6 +17,13 @@ typedef struct examination {
     vka_error refusal;     /* The first failure to compile, which says more than that. */
 } examination;
 
+static vka_status open_testbed(examination *t, const vka_context_desc *desc, vka_error *error) {
+    const vka_check_desc queue = {.queue_family_index = desc->queue_family_index,
+                                  .submit_and_wait = desc->submit_and_wait,
+                                  .user = desc->user};
+    return vka__testbed_open(&t->testbed, &t->context->device, &queue, TESTBED_SIZE, error);
+}
+
 static vka_status dispatch_probe(const examination *t, const vka__pipeline *pipeline,
                                  vka_error *error) {
     VkCommandBuffer commands;
@@ -169,15 +176,16 @@ static vka_status try_pairs(vka_context *context, const vka_context_desc *desc, 
     bool passed = false;
     if (target->has_pairs && desc->submit_and_wait) {
         examination t = {.context = context, .type = VKA_TYPE_F16, .matrices = &target->f16};
-        vka_status status =
-            vka__testbed_open(&t.testbed, &context->device, desc, TESTBED_SIZE, error);
+        vka_status status = open_testbed(&t, desc, error);
         if (status == VKA_OK) status = passes_on(&t, VKA_PATH_PORTABLE, &passed, error);
         vka__testbed_close(&t.testbed);
         VKA_TRY(status);
         if (!passed) {
             vka__log(&context->logger, VKA_LOG_WARNING,
-                     "the portable path will multiply in fp32: "
-                     "the device's products of fp16 pairs failed the known-answer check");
+                     "the portable path will multiply in fp32: %s",
+                     t.refusal.status != VKA_OK
+                         ? t.refusal.message
+                         : "the device's products of fp16 pairs failed the known-answer check");
         }
     }
     target->has_pairs = passed;
@@ -193,11 +201,7 @@ vka_status vka__establish_trust(vka_context *context, const vka_context_desc *de
     if (target->f16.path == VKA_PATH_PORTABLE) return try_pairs(context, desc, error);
     if (desc->submit_and_wait) {
         examination t = {.context = context};
-        const vka_check_desc queue = {.queue_family_index = desc->queue_family_index,
-                                      .submit_and_wait = desc->submit_and_wait,
-                                      .user = desc->user};
-        vka_status status =
-            vka__testbed_open(&t.testbed, &context->device, &queue, TESTBED_SIZE, error);
+        vka_status status = open_testbed(&t, desc, error);
         if (status == VKA_OK) status = try_both_types(&t, desc->path, error);
         if (status == VKA_OK) status = try_other_subgroup_size(&t, error);
         vka__testbed_close(&t.testbed);

@@ -28,7 +28,7 @@ static void shrink_problem(vka_problem *problem, vka__sample_shape shape) {
     problem->min_q_len = problem->max_q_len = vka__ceil_div(shape.rows, group);
     problem->max_q_total = VKA_SAMPLE_BATCH * problem->max_q_len + UNUSED_TOKENS;
     problem->max_k_len = shape.keys;
-    problem->window_left = problem->has_window_left ? shape.keys / 2 : 0;
+    problem->window_left = problem->has_window_left ? vka__max(shape.keys, shape.rows) * 3 / 4 : 0;
     problem->window_right = problem->has_window_right ? 20 : 0;
     problem->softcap = problem->softcap != 0 ? 6.0F : 0;
     problem->dropout = problem->dropout != 0 ? 0.25F : 0;
@@ -49,8 +49,10 @@ static vka_call call_of(const vka_problem *problem, vka_pass pass) {
                      .rotary_positions = problem->max_k_len + problem->max_q_len,
                      .cache_entries = VKA_SAMPLE_BATCH,
                      .part_count = pass == VKA_PASS_MERGE ? VKA_SAMPLE_PARTS : 0};
-    /* Otherwise a few causal queries would see only the first keys. */
-    if (problem->alignment == VKA_ALIGN_TOP_LEFT) call.position_offset = call.k_len - call.q_len;
+    /* So that under causality every query sees some key, and every key is seen. */
+    const int64_t surplus = call.k_len - call.q_len;
+    call.position_offset =
+        vka__max(problem->alignment == VKA_ALIGN_TOP_LEFT ? surplus : -surplus, 0);
     if (problem->page_size != 0)
         call.cache_entries *= vka__ceil_div(call.k_len, problem->page_size);
     return call;
