@@ -54,7 +54,7 @@
     X(36, uint, FRAGMENTS_V,       fragments_v,       1)                                           \
     X(37, uint, PIECE_FRAGMENTS_QK, piece_fragments_qk, 1) /* and of those, in one piece. */       \
     X(38, uint, PIECE_FRAGMENTS_V, piece_fragments_v, 1)                                           \
-    /* Shared memory, in units of 16 bytes: */                                                     \
+    /* Shared memory, in quads; within the two buffers, in cells: */                               \
     X(39, uint, POOL_SIZE,         pool_size,         1)                                           \
     X(40, uint, PITCH_QK,          pitch_qk,          3)                                           \
     X(41, uint, PITCH_V,           pitch_v,           3)                                           \
@@ -78,11 +78,13 @@
     /* The compiler and the device; see vka__quirks: */                                            \
     X(58, bool, CONVERSION_ROUNDS, conversion_rounds, false) /* To the operands' type. */          \
     X(59, bool, LOCKSTEP,          lockstep,          false) /* A subgroup's lanes never part. */  \
-    X(60, bool, SWIZZLED,          swizzled,          false) /* See tile/geometry.glsl. */         \
-    X(61, bool, JOINS_COPY,        joins_copy,        false) /* See add_sums. */                   \
+    X(60, bool, LOADS_RUNS,        loads_runs,        false) /* See load_streamed. */              \
+    X(61, bool, JOINS_COPY,        joins_copy,        false) /* See tile/fork.glsl. */             \
     X(62, bool, DELAYS_LOADS,      delays_loads,      false) /* See fetch_aligned. */              \
     X(63, bool, FLUSHES,           flushes,           false) /* fp16's denormals may be lost. */   \
-    X(64, uint, EXPONENTS_AT,      exponents_at,      0)
+    X(64, uint, EXPONENTS_AT,      exponents_at,      0)                                           \
+    X(65, bool, BARE_ACCESSES,     bare_accesses,     false) /* See src/vk/visibility.h. */    \
+    X(66, bool, HOISTS,            hoists,            false) /* See tile/places.glsl. */
 // clang-format on
 
 #ifdef GL_core_profile

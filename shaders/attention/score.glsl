@@ -15,9 +15,8 @@ const bool DOTS_MAY_OVERFLOW = HELD_TYPE_QK != F16 || STREAMED_TYPE_QK != F16;
 
 // Scores that are not MODIFIED stay dot products, and the exponent applies the scale. That must be
 // positive for the largest dot to be the largest score, so its sign goes into the held rows.
-float score_unit() {
-    return MODIFIED ? 1 : clamp(abs(launch.scale), SMALLEST, LARGEST / 2);
-}
+float score_unit = MODIFIED ? 1 : clamp(abs(launch.scale), SMALLEST, LARGEST / 2);
+float score_rate = score_unit * LOG2_E;
 
 float held_sign() {
     return MODIFIED ? 1 : sign(launch.scale);

@@ -19,40 +19,36 @@ struct Softmax {
 };
 #define EMPTY_SOFTMAX Softmax(-LARGEST, 0, WEIGHT_SHIFT + weight_lead())
 
-float softmax_rate() {
-    return score_unit() * LOG2_E;
-}
-
 bool is_outgrown(Softmax row, float score) {
-    return exact_difference(score, row.m) * softmax_rate() > HEADROOM;
+    return exact_difference(score, row.m) * score_rate > HEADROOM;
 }
 
 // A small m is folded into `shift`, so that a weight costs one FMA. A large one would leave a
 // rounding error that swamps the weights, and must first be subtracted from the scores.
 float softmax_base(Softmax row) {
-    return EXACT || abs(row.m * softmax_rate()) >= 256 || row.m == -LARGEST ? row.m : 0;
+    return EXACT || abs(row.m * score_rate) >= 256 || row.m == -LARGEST ? row.m : 0;
 }
 
 // Given the largest of the next scores, moves m if it must, and returns e^(m - m').
 float softmax_follow(inout Softmax row, float largest) {
     if (!is_outgrown(row, largest) && !(row.m == -LARGEST && largest > row.m)) return 1;
-    float shrink = exp2(exact_difference(row.m, largest) * softmax_rate());
+    float shrink = exp2(exact_difference(row.m, largest) * score_rate);
     row.m = largest;
-    float folded = exact_difference(largest, softmax_base(row)) * softmax_rate();
+    float folded = exact_difference(largest, softmax_base(row)) * score_rate;
     row.shift = WEIGHT_SHIFT + weight_lead() - folded;
     row.l *= shrink;
     return shrink;
 }
 
 float softmax_weight(Softmax row, float score_less_base) {
-    return exp2(fma(score_less_base, softmax_rate(), row.shift));
+    return exp2(fma(score_less_base, score_rate, row.shift));
 }
 
 // Turns the sum of a row's weighted values into the numerator of its denominator.
 const float NUMERATOR_UNIT = exp2(float(-WEIGHT_SHIFT));
 
 Denominator softmax_denominator(Softmax row) {
-    precise float top = row.m * score_unit();
+    precise float top = row.m * score_unit;
     return row.l == 0 ? NO_KEYS : Denominator(top, row.l * (NUMERATOR_UNIT * exp2(-weight_lead())));
 }
 

@@ -62,13 +62,11 @@ Tokens streamed_tokens(vka__view view) {
     return tokens_of(view, block.sequence.batch, block.streamed, block.streamed_head, PAGE_SIZE);
 }
 
-// Stores a side's sums as a result. A split's go to the workspace instead, in fp32 and in rows that
-// are padded to whole chunks, `heads_on` heads further.
+// Stores a side's sums as a result, or as one split of it, `heads_on` heads further.
 void store(uint side, vka__view view, bool is_split, uint heads_on) {
     Address rows[STACK];
     UNROLLED (layer, STACK) rows[layer] = held_address(view, transfer_row(layer), heads_on);
-    store_sums(side, rows, is_split ? F32 : ON(side, RESULT_TYPE),
-               is_split || is_aligned(side, view));
+    store_sums(side, rows, is_split, is_aligned(side, view));
 }
 
 #endif

@@ -32,6 +32,6 @@ bool open_block(uint batch, uint kv_head, uint tile) {
 
 void stream_head(uint query_head) {
     block.streamed_head = query_head;
-    streams[QK] = streamed_tokens(call.q);
-    streams[V] = streamed_tokens(call.d_o);
+    open_stream(QK, streamed_tokens(call.q));
+    open_stream(V, streamed_tokens(call.d_o));
 }

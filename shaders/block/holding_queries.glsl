@@ -33,7 +33,7 @@ bool open_block(uint batch, uint kv_head, uint tile) {
     if (!place_tile(kv_head, tile, block.held.count * launch.group)) return false;
     UNROLLED (r, LANE_ROWS)
         held_queries[r] = query_at(block.sequence, held_head(lane_row(r)), held_token(lane_row(r)));
-    streams[QK] = streamed_tokens(call.k);
-    streams[V] = streamed_tokens(call.v);
+    open_stream(QK, streamed_tokens(call.k));
+    open_stream(V, streamed_tokens(call.v));
     return true;
 }

@@ -5,15 +5,16 @@
 #include "block/walk.glsl"
 #include "tile/exchange.glsl"
 
-Scores S;              // scale Q K^T + bias, in units of score_unit()
+Scores S;              // scale Q K^T + bias, in units of score_unit
 Scores P;              // e^S, over a constant of the query
 Scores softcap_slopes; // The derivative of S by scale Q K^T.
 
-// Turns the dots Q K^T in S into scores.
+// Turns the dots Q K^T in S into scores. Unless they are MODIFIED that is nothing but unscaling,
+// which only a careful run needs, and which mask_border then does off the routine way.
 void finish_scores(Strip strip) {
     uint first = strip.first;
-    unscale_dots(S, strip.row);
     if (!MODIFIED) return;
+    unscale_dots(S, strip.row);
     UNROLLED (x, LANE_SCORES) {
         S[x] =
             score_of(block.sequence, query_of(x, first), key_of(x, first), S[x], softcap_slopes[x]);
@@ -25,8 +26,14 @@ bool mask_hides_any(uint first) {
                       (summary_from(walk.summary, first / STEP) & SOME_HIDDEN) != 0);
 }
 
+bool is_border(Strip strip) {
+    return !covers(walk.interior, strip.first, STRIP) || mask_hides_any(strip.first);
+}
+
 // Only strips on the border of the band or of the mask pay for checks.
 void mask_border(Strip strip) {
+    if (routine) return;
+    if (!MODIFIED) unscale_dots(S, strip.row);
     uint first = strip.first;
     if (!covers(walk.interior, first, STRIP)) {
         UNROLLED (x, LANE_SCORES) {

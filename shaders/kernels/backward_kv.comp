@@ -11,11 +11,13 @@ void accumulate_head() {
     FOR_EACH_STEP (step) {
         open_step(step);
         FOR_EACH_STRIP (strip, step) {
-            compute_scores(strip);        // S = scale Q K^T + bias;  dP = dO V^T
-            mask_border(strip);           // S = -inf where a key is hidden
-            recover_weights(strip);       // P = e^(S - LSE)
-            differentiate_softmax(strip); // dS = P (dP - D)
-            accumulate_gradients(strip);  // dK += dS^T Q;  dV += P^T dO
+            compute_scores(strip); // S = scale Q K^T + bias;  dP = dO V^T
+            ROUTINE_IF(is_routine(strip), {
+                mask_border(strip);           // S = -inf where a key is hidden
+                recover_weights(strip);       // P = e^(S - LSE)
+                differentiate_softmax(strip); // dS = P (dP - D)
+                accumulate_gradients(strip);  // dK += dS^T Q;  dV += P^T dO
+            })
         }
     }
 }
@@ -23,7 +25,7 @@ void accumulate_head() {
 void accumulate_group(Queries queries) {
     UNROLLED (side, SIDES) start_sums(side); // dK = 0;  dV = 0
     FOR_EACH_HEAD (head, queries) {
-        stream_head(head);
+        open_head(head);
         plan_walk(queries.tokens, block_summary(launch.q_heads));
         accumulate_head();
     }
@@ -48,8 +50,7 @@ void main() {
     Queries queries = queries_of(work);
     measure_gradients(queries);
     hold_keys_and_values();
-    do accumulate_group(queries);
-    while (retries_carefully());
+    WITH_CARE_IF_NEEDED(accumulate_group(queries));
     if (SUMS_QK) {
         finish_score_sums(); // dK *= scale
         store_gradient(QK, call.d_k, work.split);

@@ -11,11 +11,13 @@ void accumulate_d_q() {
     FOR_EACH_STEP (step) {
         open_step(step);
         FOR_EACH_STRIP (strip, step) {
-            compute_scores(strip);        // S = scale Q K^T + bias;  dP = dO V^T
-            mask_border(strip);           // S = -inf where a key is hidden
-            recover_weights(strip);       // P = e^(S - LSE)
-            differentiate_softmax(strip); // dS = P (dP - D)
-            accumulate_gradients(strip);  // dQ += dS K
+            compute_scores(strip); // S = scale Q K^T + bias;  dP = dO V^T
+            ROUTINE_IF(is_routine(strip), {
+                mask_border(strip);           // S = -inf where a key is hidden
+                recover_weights(strip);       // P = e^(S - LSE)
+                differentiate_softmax(strip); // dS = P (dP - D)
+                accumulate_gradients(strip);  // dQ += dS K
+            })
         }
     }
     close_sums();
@@ -28,8 +30,7 @@ void main() {
     hold(V, call.d_o);
     hold_statistics();
     plan_walk(reached_tokens(0, 1), block_summary(launch.heads));
-    do accumulate_d_q();
-    while (retries_carefully());
+    WITH_CARE_IF_NEEDED(accumulate_d_q());
     finish_score_sums(); // dQ *= scale
     store(QK, call.d_q, false, 0);
 }

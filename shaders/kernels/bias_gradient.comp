@@ -20,8 +20,9 @@ void add_plane(uint batch, uint head, uint tile, Range steps) {
     if (!is_reached(walk.first)) return;
 
     barrier();
-    stream_head(head);
+    open_head(head);
     hold_keys_and_values();
+    routine = false;
     FOR_EACH_STEP (step) {
         open_step(step);
         Strip strip = strip_at(step, 0);

@@ -9,11 +9,13 @@
 void attend() {
     start_rows(); // m = -inf;  l = 0;  O = 0
     FOR_EACH_STEP (step) {
-        compute_scores(step);    // S = scale Q K^T + bias
-        mask_border(step);       // S = -inf where a key is hidden
-        follow_row_max();        // m' = max(m, rowmax S);  l *= e^(m - m')
-        exponentiate(step);      // P = e^(S - m');  l += rowsum P
-        accumulate_output(step); // O = e^(m - m') O + P V
+        compute_scores(step); // S = scale Q K^T + bias
+        ROUTINE_IF(is_routine(step), {
+            mask_border(step);       // S = -inf where a key is hidden
+            follow_row_max();        // m' = max(m, rowmax S);  l *= e^(m - m')
+            exponentiate(step);      // P = e^(S - m');  l += rowsum P
+            accumulate_output(step); // O = e^(m - m') O + P V
+        })
     }
 }
 
@@ -23,9 +25,6 @@ void main() {
     plan_walk(reached_tokens(work.split, launch.splits), block_summary(launch.heads));
     fetch_first_turns();
     hold(QK, call.q);
-    for (;; fetch_first_turns()) {
-        attend();
-        if (!retries_carefully()) break;
-    }
+    WITH_CARE_IF_NEEDED(attend());
     store_output(work.split); // O / l;  LSE = m + log l
 }

@@ -25,6 +25,11 @@ Address advance(Address address, uint count, uint stride) {
     return advance(address, count, uvec2(stride, 0));
 }
 
+Address advance(Address address, uint bytes) {
+    uint carry, low = uaddCarry(address.x, bytes, carry);
+    return Address(low, address.y + carry);
+}
+
 Address retreat(Address address, uint bytes) {
     uint borrow, low = usubBorrow(address.x, bytes, borrow);
     return Address(low, address.y - borrow);

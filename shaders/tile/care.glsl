@@ -4,6 +4,7 @@
 #ifndef CARE_GLSL
 #define CARE_GLSL
 
+#include "tile/fork.glsl"
 #include "tile/vote.glsl"
 
 struct Care {
@@ -27,5 +28,24 @@ bool retries_carefully() {
     care.is_taken = workgroup_any(care.is_needed);
     return care.is_taken;
 }
+
+// Runs a statement that goes through all the steps: once, or if it must, again carefully. Where the
+// compiler's joins copy (see tile/fork.glsl), the careful run has code of its own.
+const bool FORKS_RUNS = JOINS_COPY && CARE == VKA_CARE_ON_RETRY;
+#define WITH_CARE_IF_NEEDED(statement)                                                             \
+    if (FORKS_RUNS) {                                                                              \
+        if (!care.is_taken) {                                                                      \
+            care.is_taken = false;                                                                 \
+            statement;                                                                             \
+            retries_carefully();                                                                   \
+        }                                                                                          \
+        if (care.is_taken) {                                                                       \
+            care.is_taken = true;                                                                  \
+            statement;                                                                             \
+        }                                                                                          \
+    } else {                                                                                       \
+        do statement;                                                                              \
+        while (retries_carefully());                                                               \
+    }
 
 #endif

@@ -17,9 +17,9 @@ uint exchange_at(uint quad, uint across) {
 }
 
 uvec4 total_across(uint quad) {
-    vec4 total = uintBitsToFloat(pool[exchange_at(quad, 0)]);
+    vec4 total = uintBitsToFloat(load_quad(exchange_at(quad, 0)));
     for (uint across = 1; across < TEAMS_ACROSS; across++) {
-        total += uintBitsToFloat(pool[exchange_at(quad, across)]);
+        total += uintBitsToFloat(load_quad(exchange_at(quad, across)));
     }
     return floatBitsToUint(total);
 }
@@ -31,7 +31,7 @@ void publish_dots(uint side, out Scores values) {
     UNROLLED (quad, SIDE_QUADS) {
         vec4 own;
         UNROLLED (i, 4) own[i] = values[4 * quad + i];
-        pool[exchange_at(side * SIDE_QUADS + quad, team_across())] = floatBitsToUint(own);
+        store_quad(exchange_at(side * SIDE_QUADS + quad, team_across()), floatBitsToUint(own));
     }
 }
 
@@ -39,7 +39,7 @@ void publish_dots(uint side, out Scores values) {
 void add_published_dots() {
     if (!MANY_ACROSS) return;
     for (uint quad = team_across(); quad < EXCHANGED_QUADS; quad += TEAMS_ACROSS) {
-        pool[exchange_at(quad, 0)] = total_across(quad);
+        store_quad(exchange_at(quad, 0), total_across(quad));
     }
     barrier();
 }
@@ -48,7 +48,7 @@ void gather_dots(uint side, inout Scores values) {
     if (TEAMS_ACROSS == 1) return;
     UNROLLED (quad, SIDE_QUADS) {
         uint at = side * SIDE_QUADS + quad;
-        uvec4 total = MANY_ACROSS ? pool[exchange_at(at, 0)] : total_across(at);
+        uvec4 total = MANY_ACROSS ? load_quad(exchange_at(at, 0)) : total_across(at);
         UNROLLED (i, 4) values[4 * quad + i] = uintBitsToFloat(total[i]);
     }
 }

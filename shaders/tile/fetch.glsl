@@ -9,6 +9,19 @@
 Tokens streams[SIDES];
 Chunk fetched[SIDES][LOADS];
 
+// In bytes from the start of a step, like offset_of.
+uint usual_offsets[SIDES];
+
+uint offset_of(uint side, Spot spot) {
+    return spot.row * streams[side].stride.x +
+           spot.chunk * CHUNK * element_size(ON(side, STREAMED_TYPE));
+}
+
+void open_stream(uint side, Tokens tokens) {
+    streams[side] = tokens;
+    usual_offsets[side] = offset_of(side, usual_spot(side));
+}
+
 // A step is one stretch of evenly spaced rows, or with small pages one for each fragment.
 const uint STRETCH_ROWS = PAGE_SIZE % STEP == 0 ? STEP : FRAGMENT, STRETCHES = STEP / STRETCH_ROWS;
 
@@ -47,9 +60,9 @@ Address locate_in_whole(uint side, uint piece, Place place, Address origins[STRE
         origin = is_past ? origins[s + 1] : origin;
     }
     uint size = CHUNK * element_size(ON(side, STREAMED_TYPE));
-    uint own = place.own.row * stride + place.own.chunk * size;
+    uint own = place.is_usual ? usual_offsets[side] : offset_of(side, place.own);
     uint shift = place.shift.row * stride + (chunk_of(side, piece, place) - place.own.chunk) * size;
-    return advance(origin, own + shift, 1);
+    return advance(origin, own + shift);
 }
 
 // Rows outside `valid` are NOWHERE: they may hold NaN, which no zero weight could cancel.
@@ -87,6 +100,20 @@ void load_chunks(uint side, uint piece, Address chunks[LOADS]) {
     }
 }
 
+// The usual step. An index into an array costs NVIDIA one instruction, and an address of ours five.
+void load_by_index(uint side, uint piece, Address origin, uint stride) {
+    UNROLLED (i, LOADS) {
+        Place place = place_of(side, i);
+        uint quads = element_size(ON(side, STREAMED_TYPE)) / 2;
+        uint at = (place.own.row + place.shift.row) * (stride / 16) +
+                  chunk_of(side, piece, place) * quads;
+        fetched[side][i] = ZERO_CHUNK;
+        if (i < ON(side, LOADS))
+            fetched[side][i] = Chunk(Quads(origin).at[at], Quads(origin).at[at + quads - 1]);
+    }
+}
+const bool LOADS_BY_INDEX = DELAYS_LOADS && ALIGNED && STRETCHES == 1;
+
 // Where the ways of a branch meet, RADV moves what was loaded, and so waits for it at once. The
 // loads therefore follow the branch, unless the compiler DELAYS_LOADS that stand beside a product.
 void fetch_aligned(uint side, uint piece, Tokens tokens, uint first, Range valid) {
@@ -94,7 +121,11 @@ void fetch_aligned(uint side, uint piece, Tokens tokens, uint first, Range valid
     if (find_origins(tokens, first, valid, origins)) {
         UNROLLED (i, LOADS)
             chunks[i] = locate_in_whole(side, piece, place_of(side, i), origins, tokens.stride.x);
-        if (DELAYS_LOADS) load_chunks(side, piece, chunks);
+        if (LOADS_BY_INDEX && !(ON(side, DOTS) && is_padded(side, piece))) {
+            load_by_index(side, piece, origins[0], tokens.stride.x);
+        } else if (DELAYS_LOADS) {
+            load_chunks(side, piece, chunks);
+        }
     } else {
         uint size = CHUNK * element_size(ON(side, STREAMED_TYPE));
         UNROLLED (i, LOADS) {

@@ -8,18 +8,13 @@
 
 #include "abi/constants.h"
 #include "memory/row.glsl"
+#include "tile/pool.glsl"
 
 layout(local_size_x_id = 0) in;
 
-// All of shared memory. The host lays it out, and lets regions overlap that are never live at once.
-shared uvec4 pool[POOL_SIZE];
-
-// RADV reads shared memory 8 bytes to a lane and 16 lanes at once, and at any pitch of whole quads
-// rows r and r + 8 then fall in the same banks. So where the kernels load operands themselves, rows
-// 8 to 15 of a fragment swap the halves of each quad.
-uint swizzle(uint row, uint word) {
-    return SWIZZLED ? (row / 8 + word / 2) % 2 * 2 + word % 2 : word;
-}
+// Rows that are summed may be staged in any order, if their weights follow it. Each fragment's rows
+// are dealt out into so many piles, one after the other.
+const uint DEALT = LOADS_RUNS ? SHARERS : 1;
 
 #if !defined(MATRIX_TYPE)
 #include "tile/portable/in_floats.glsl"
@@ -29,6 +24,10 @@ uint swizzle(uint row, uint word) {
 #include "tile/matrix/in_shared.glsl"
 #else
 #include "tile/matrix/in_registers.glsl"
+#endif
+
+#ifndef run_offset
+#define run_offset(pitch) 0u
 #endif
 
 // The two sides; see abi/constants.h.
@@ -43,7 +42,7 @@ const uint FRAGMENTS = LARGER(FRAGMENTS_QK, FRAGMENTS_V);
 const uint PIECE_FRAGMENTS = LARGER(PIECE_FRAGMENTS_QK, PIECE_FRAGMENTS_V);
 const uint STRIP_FRAGMENTS = STRIP / FRAGMENT;
 const uint FRAGMENT_CHUNKS = FRAGMENT / CHUNK;
-const uint CHUNK_QUADS = OPERAND_TYPE == F32 ? 2 : 1;
+const uint CHUNK_CELLS = OPERAND_TYPE == F32 ? 2 : QUAD_CELLS;
 
 // A lane has LANE_SCORES scores of a strip, in LANE_ROWS held rows.
 const uint LANE_ROWS = STACK * OWN_ROWS;

@@ -15,35 +15,50 @@ const uint LOADS_QK = CEIL_DIV(STEP / RUN_QK * PIECE_CHUNKS_QK, THREADS) * RUN_Q
 const uint LOADS_V = CEIL_DIV(STEP / RUN_V * PIECE_CHUNKS_V, THREADS) * RUN_V;
 const uint LOADS = LARGER(LOADS_QK, LOADS_V);
 
-// Where an invocation's load `i` lies in the piece: at `own` + `shift`. For the usual sizes only
-// the constant `shift` differs between loads. Addresses are built from the two parts, since RADV
-// neither finds that sum nor moves its arithmetic out of the loop.
+// Where a load lies in the piece. Rows that are staged transposed go in pairs.
 struct Spot {
-    uint row, chunk;
-};
-
-struct Place {
-    Spot own, shift;
-    bool exists;
+    uint row, chunk, pair;
 };
 
 // Invocations take turns along a row, or down the pairs of rows if they transpose.
 Spot spot_of(uint side, uint turn) {
-    if (ON(side, TRANSPOSES)) return Spot(turn % (STEP / 2) * 2, turn / (STEP / 2));
-    return Spot(turn / ON(side, PIECE_CHUNKS), turn % ON(side, PIECE_CHUNKS));
+    if (!ON(side, TRANSPOSES))
+        return Spot(turn / ON(side, PIECE_CHUNKS), turn % ON(side, PIECE_CHUNKS), 0);
+    uint pair = turn % (STEP / 2), place = 2 * pair % FRAGMENT, pile = FRAGMENT / DEALT;
+    return Spot(2 * pair - place + place % pile * DEALT + place / pile, turn / (STEP / 2), pair);
 }
 
+uint turns_of(uint side) {
+    return STEP / ON(side, RUN) * ON(side, PIECE_CHUNKS);
+}
+
+// For the usual sizes, an invocation's loads lie at the same `own` spot plus a constant `shift`.
+// With HOISTS, what follows from `own` is computed once: RADV moves nothing out of a loop by
+// itself.
+struct Place {
+    Spot own, shift;
+    bool exists;
+    bool is_usual; // `own` is usual_spot.
+};
+
 // Where a round of loads is only partly needed, the spare invocations repeat its last one.
+Spot usual_spot(uint side) {
+    bool is_full = THREADS <= turns_of(side);
+    uint thread = gl_LocalInvocationIndex;
+    return spot_of(side, is_full ? thread : min(thread, turns_of(side) - 1));
+}
+
 Place place_of(uint side, uint i) {
     uint thread = gl_LocalInvocationIndex, first = i / ON(side, RUN) * THREADS;
-    uint turns = STEP / ON(side, RUN) * ON(side, PIECE_CHUNKS);
+    uint turns = turns_of(side);
     bool is_full = first + THREADS <= turns;
     bool exists = is_full || (first < turns && first + thread < turns);
     if (!is_full) thread = min(thread, turns - first - 1);
     bool is_regular = THREADS % (ON(side, TRANSPOSES) ? STEP / 2 : ON(side, PIECE_CHUNKS)) == 0;
     Spot shift = spot_of(side, is_regular ? first : 0);
-    shift.row += i % ON(side, RUN);
-    return Place(spot_of(side, is_regular ? thread : first + thread), shift, exists);
+    shift.row += i % ON(side, RUN) * DEALT;
+    return Place(spot_of(side, is_regular ? thread : first + thread), shift, exists,
+                 HOISTS && (first == 0 || (is_regular && is_full)));
 }
 
 #endif

@@ -41,15 +41,24 @@ bool is_in_piece(uint side, uint piece, uint i) {
            piece * ON(side, PIECE_FRAGMENTS) + i < ON(side, FRAGMENTS);
 }
 
+// What this lane adds to the address of every streamed fragment, found before the loop.
+uint lane_offset(uint pitch, bool is_transposed) {
+    uint fragment = is_transposed ? FRAGMENT * pitch : FRAGMENT_CHUNKS * CHUNK_CELLS;
+    return team_across() * fragment + run_offset(pitch);
+}
+uint lane_offsets[SIDES] = {lane_offset(PITCH_QK, false), lane_offset(PITCH_V, false)};
+uint transposed_lane_offset = lane_offset(TRANSPOSED_PITCH, true);
+
 // Where the team's fragment `i` of a piece starts, for the step's rows from `row` on.
 uint staged_at(uint side, uint which, uint row, uint i) {
-    uint column = head_fragment(i) * FRAGMENT_CHUNKS * CHUNK_QUADS;
-    return buffer_at(which) + row * ON(side, PITCH) + column;
+    uint column = i * TEAMS_ACROSS * FRAGMENT_CHUNKS * CHUNK_CELLS;
+    return buffer_at(which) + column + (lane_offsets[side] + row * ON(side, PITCH));
 }
 
 uint transposed_at(uint side, uint which, uint row, uint i) {
-    uint column = head_fragment(i) * FRAGMENT;
-    return buffer_at(which) + ON(side, TRANSPOSED_AT) + column * TRANSPOSED_PITCH + row / CHUNK;
+    uint column = i * TEAMS_ACROSS * FRAGMENT * TRANSPOSED_PITCH;
+    uint lane = transposed_lane_offset + row / CHUNK * QUAD_CELLS;
+    return buffer_at(which) + ON(side, TRANSPOSED_AT) + column + lane;
 }
 
 // Both products take the piece in buffer `which`, and the strip that starts at the step's row
@@ -142,18 +151,14 @@ void scale_sums(uint side, const PerRow factors) {
 }
 
 // Adds the weighted rows to one piece of the sums, after any rescale that is due.
-//
-// Where a rescaled accumulator meets one that was left alone, NVIDIA's compiler copies both out of
-// their registers and back. With JOINS_COPY the two ways therefore meet only after the product.
 void add_sums(uint side, uint piece, uint which, uint strip) {
     uint count = ON(side, PIECE_FRAGMENTS);
-    if (JOINS_COPY && !rescales[side].is_due) {
-        add_piece(side, piece, which, strip);
-    } else {
-        if (JOINS_COPY || rescales[side].is_due)
+    bool is_due = rescales[side].is_due;
+    FORK(FORKS_PIECES, is_due, {
+        if (is_due)
             scale_fragments(side, piece * count, (piece + 1) * count, rescales[side].factors);
         add_piece(side, piece, which, strip);
-    }
+    })
 }
 
 #endif

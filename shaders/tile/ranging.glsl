@@ -15,9 +15,14 @@ int levels[SIDES][LANE_ROWS];
 // of an ordinary row as at least that. This is off where weights may be far too small for it.
 bool keeps_top_level = !FLUSHES;
 
+// Of the weights that are not scaled, only dS can overflow.
+bool ranges(uint side) {
+    return RANGES && (side == QK || SCALED || FLUSHES);
+}
+
 void start_sums(uint side) {
     clear_sums(side);
-    UNROLLED (r, LANE_ROWS) levels[side][r] = RANGES && is_careful() ? NO_LEVEL : TOP_LEVEL;
+    UNROLLED (r, LANE_ROWS) levels[side][r] = ranges(side) && is_careful() ? NO_LEVEL : TOP_LEVEL;
 }
 
 int level_of(float weight, int excess) {
@@ -51,7 +56,7 @@ void fit_weights(uint side, inout Scores values, uint strip) {
 // Makes `values` the weights that add_sums gives the rows of the strip at the step's row `strip`.
 void set_weights(uint side, Scores values, uint strip) {
     if (RANGES) {
-        if (is_careful()) fit_weights(side, values, strip);
+        if (ranges(side) && !routine && is_careful()) fit_weights(side, values, strip);
     }
     narrow_to_weights(side, values);
 }

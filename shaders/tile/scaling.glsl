@@ -31,17 +31,17 @@ bool is_gradient(uint side, bool is_held) {
     return side == V && is_held != HOLDS_KEYS;
 }
 
-// Any part of a row that is not ordinary is itself too large, or else all its parts are too small.
+// A row that is not ordinary has a part that is too large, or else all its parts are too small.
+// `magnitude` is that of a part's largest element, or up to 8 times as much.
 void watch(float magnitude) {
-    const uint least = (LOWEST_ORDINARY + 127) << 23, end = (HIGHEST_ORDINARY + 128) << 23;
+    const uint least = (LOWEST_ORDINARY + 3 + 127) << 23, end = (HIGHEST_ORDINARY + 128) << 23;
     need_care_if(floatBitsToUint(magnitude) - least >= end - least && magnitude != 0);
 }
 
 // ---- The table of exponents, in shared memory: the tile's rows, and then the step's ----
 
 const uint TABLE_ROWS = TILE_ROWS + STEP;
-#define TABLE_WORD(index) pool[EXPONENTS_AT + (index) / 4][(index) % 4]
-#define TABLE(side, row) TABLE_WORD((side) * TABLE_ROWS + (row))
+#define TABLE(side, row) WORD_IN_CELLS(EXPONENTS_AT *QUAD_CELLS, (side) * TABLE_ROWS + (row))
 
 void clear_exponents(uint side, uint first, uint count) {
     for (uint row = gl_LocalInvocationIndex; row < count; row += THREADS)
@@ -133,7 +133,8 @@ Chunk streamed_operand(uint side, Chunk chunk, uint row, bool carefully) {
         } else if (is_gradient(side, false)) {
             values *= power_of_two(-stream_exponents[side]);
         } else {
-            watch(magnitude_of(values));
+            vec4 sums = abs(values[0]) + abs(values[1]); // Faster on NVIDIA than a maximum.
+            watch((sums.x + sums.y) + (sums.z + sums.w));
         }
     }
     return encode(values, OPERAND_TYPE);

@@ -8,23 +8,32 @@ uint buffer_at(uint which) {
     return which * SECOND_BUFFER_AT;
 }
 
-void commit_row(uint at, uint pitch, Place place, Chunk chunk) {
-    at += place.shift.row * pitch + place.shift.chunk * CHUNK_QUADS;
-    at += place.own.row * pitch + place.own.chunk * CHUNK_QUADS;
-    if (SWIZZLED) {
-        UNROLLED (i, 4) pool[at][swizzle(place.own.row + place.shift.row % 16, i)] = chunk.low[i];
-    } else {
-        pool[at] = chunk.low;
-        if (CHUNK_QUADS == 2) pool[at + 1] = chunk.high;
-    }
+// In cells, from the start of the side's rows.
+uint cell_of(uint side, Spot spot) {
+    return spot.row * ON(side, PITCH) + spot.chunk * CHUNK_CELLS;
 }
 
-void commit_transposed(uint at, Place place, uvec4 even_row, uvec4 odd_row) {
-    uint word = swizzle((place.own.chunk + place.shift.chunk % 2) * CHUNK, place.own.row / 2 % 4);
-    uint own = place.own.chunk * CHUNK * TRANSPOSED_PITCH + place.own.row / CHUNK;
+// In words, from the start of its transposed rows.
+uint word_of(Spot spot) {
+    return spot.chunk * CHUNK * TRANSPOSED_PITCH * CELL_WORDS + spot.pair;
+}
+
+uint usual_cells[SIDES] = {cell_of(QK, usual_spot(QK)), cell_of(V, usual_spot(V))};
+uint usual_words[SIDES] = {word_of(usual_spot(QK)), word_of(usual_spot(V))};
+
+void commit_row(uint side, uint which, Place place, Chunk chunk) {
+    uint own = place.is_usual ? usual_cells[side] : cell_of(side, place.own);
+    uint at = buffer_at(which) + cell_of(side, place.shift) + own;
+    store_cells(at, chunk.low);
+    if (OPERAND_TYPE == F32) store_cells(at + 1, chunk.high);
+}
+
+void commit_transposed(uint side, uint which, Place place, uvec4 first_row, uvec4 second_row) {
+    uint own = place.is_usual ? usual_words[side] : word_of(place.own);
     UNROLLED (i, CHUNK) {
-        pool[at + (place.shift.chunk * CHUNK + i) * TRANSPOSED_PITCH + own][word] =
-            join_halves(even_row[i / 2], odd_row[i / 2], i % 2);
+        uint column = (place.shift.chunk * CHUNK + i) * TRANSPOSED_PITCH;
+        WORD_IN_CELLS(buffer_at(which) + ON(side, TRANSPOSED_AT) + column, own) =
+            join_halves(first_row[i / 2], second_row[i / 2], i % 2);
     }
 }
 
@@ -35,12 +44,11 @@ void commit_chunks(uint side, uint which, bool carefully) {
         Chunk chunk =
             streamed_operand(side, fetched[side][i], place.own.row + place.shift.row, carefully);
         if (place.exists && (ON(side, DOTS) || !ON(side, TRANSPOSES))) {
-            commit_row(buffer_at(which), ON(side, PITCH), place, chunk);
+            commit_row(side, which, place, chunk);
         }
         if (TRANSPOSED) {
-            uint at = buffer_at(which) + ON(side, TRANSPOSED_AT);
             bool ends_pair = place.exists && ON(side, TRANSPOSES) && i % 2 == 1;
-            if (ends_pair) commit_transposed(at, place, previous, chunk.low);
+            if (ends_pair) commit_transposed(side, which, place, previous, chunk.low);
             previous = chunk.low;
         }
     }

@@ -51,13 +51,19 @@ void hold_rows(uint side, Address rows[STACK], bool is_aligned, float sign) {
         }
 }
 
-void store_sums(uint side, Address rows[STACK], uint type, bool is_aligned) {
+// A split's sums are stored in fp32, in rows that are padded to whole chunks.
+void store_sums(uint side, Address rows[STACK], bool is_split, bool is_aligned) {
     UNROLLED (layer, STACK)
         UNROLLED (f, FRAGMENTS) {
             if (f < ON(side, FRAGMENTS)) {
                 Octet values = chunk_from_sum(sums[side][f][layer]);
                 Address row = owns_chunk() ? rows[layer] : NOWHERE;
-                store_chunk(row, transfer_chunk(f), ON(side, WIDTH), type, is_aligned, values);
+                uint chunk = transfer_chunk(f), width = ON(side, WIDTH);
+                if (is_split) {
+                    store_chunk(row, chunk, width, F32, true, values);
+                } else {
+                    store_chunk(row, chunk, width, ON(side, RESULT_TYPE), is_aligned, values);
+                }
             }
         }
 }

@@ -6,10 +6,10 @@
 
 uvec4 max_over_teams(uvec4 values) {
     barrier();
-    if (team_lane() == 0) pool[team_index()] = values;
+    if (team_lane() == 0) store_quad(team_index(), values);
     barrier();
     uvec4 largest = uvec4(0); // Not `values`: compilers can then see that all lanes agree.
-    ROLLED (team, TEAMS_DOWN * TEAMS_ACROSS) largest = max(largest, pool[team]);
+    ROLLED (team, TEAMS_DOWN * TEAMS_ACROSS) largest = max(largest, load_quad(team));
     barrier();
     return largest;
 }

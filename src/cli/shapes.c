@@ -22,6 +22,9 @@ const cli_shape cli_model_shapes[] = {
     {"llama3-decode-32k", 1, 32,  8,     1, 32768, 128, false, true},
     {"llama3-decode-b16", 16, 32, 8,     1,  4096, 128, false, true},
     {"llama3-draft-8",    1, 32,  8,     8, 32768, 128, true,  true},
+    {"wan-cross",         1, 12, 12, 32760,   512, 128, false, false},
+    {"vit-large",        32, 16, 16,   257,   257,  64, false, false},
+    {"qwen-decode-8k",    2, 16,  2,     1,  8192, 128, false, true},
 };
 /* clang-format on */
 

@@ -12,7 +12,7 @@ typedef struct cli_shape {
     bool decode; /* Token generation, which has no use for a backward pass. */
 } cli_shape;
 
-enum { CLI_MODEL_SHAPE_COUNT = 13 };
+enum { CLI_MODEL_SHAPE_COUNT = 16 };
 
 extern const cli_shape cli_model_shapes[CLI_MODEL_SHAPE_COUNT];
 

@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "vk/unroll.h"
+#include "vk/visibility.h"
 
 #include <string.h>
 
@@ -81,6 +82,7 @@ vka_status vka__module_words(const vka__allocator *allocator, const vka__program
     vka__spirv copy;
     VKA_TRY(vka__spirv_unpack(allocator, source->embedded, &copy, error));
     remove_unsupported(&copy, float_controls);
+    if (program->constants.bare_accesses) vka__leave_visibility_to_barriers(&copy);
     *module = copy;
     if (!program->is_unrolled) return VKA_OK;
     const vka_status status = vka__unroll(allocator, copy, &program->constants, module, error);

@@ -12,7 +12,9 @@ namespace {
 void check_decode(Harness &harness, Case c) {
     c.backward = false;
     if (const auto result = harness.check(c)) {
-        EXPECT_TRUE(std::string_view(result->forward.kernel).starts_with("decode"))
+        // One split promises the same bits at any length, so it always takes the same kernel.
+        const char *kernel = c.key_splits == 1 ? "forward" : "decode";
+        EXPECT_TRUE(std::string_view(result->forward.kernel).starts_with(kernel))
             << result->forward.kernel << " ran " << describe(resolve(c));
     }
 }

@@ -20,8 +20,8 @@ vka__program forward_of(const vka__target &target, std::span<const vka__tuning_r
 TEST(Quirks, FollowTheCompilerAndNotTheGpu) {
     const vka__program radv = forward_of(target_of(navi31, LANES_RDNA3_WAVE32));
     const vka__program amd = forward_of(target_of(on_windows(navi31), LANES_RDNA3_WAVE32));
-    EXPECT_TRUE(radv.constants.swizzled && !radv.is_unrolled);
-    EXPECT_TRUE(!amd.constants.swizzled && amd.is_unrolled);
+    EXPECT_TRUE(radv.constants.loads_runs && !radv.is_unrolled);
+    EXPECT_TRUE(!amd.constants.loads_runs && amd.is_unrolled);
 
     const vka__program nvidia = forward_of(target_of(h200, LANES_NVIDIA));
     const vka__program nvk =

@@ -20,9 +20,9 @@ void look_for_bases();
 
 // `sides` says which to stage. Each has a buffer of its own.
 void fetch_piece(uint piece, bvec2 sides, uint first) {
+    if (piece == 0) fetch_statistics(first);
     UNROLLED (side, SIDES)
         if (sides[side]) fetch(side, piece, first, walk.reached);
-    if (piece == 0) fetch_statistics(first);
 }
 
 void stage_piece(uint piece, bvec2 sides, uint first) {
@@ -67,13 +67,17 @@ void compute_scores(Strip strip) {
     finish_scores(strip);
 }
 
+bool is_routine(Strip strip) {
+    return (MODIFIED || EXACT || !any_base) && !is_border(strip) && !is_careful();
+}
+
 float routine_exponent(Statistics query, float score) {
-    return fma(score, score_unit() * LOG2_E, query.shift);
+    return fma(score, score_rate, query.shift);
 }
 
 // A query with no base gets the same bits as from routine_exponent, whatever its neighbours have.
 float any_exponent(Statistics query, float score) {
-    precise float logit = score * score_unit();
+    precise float logit = score * score_unit;
     float exponent = exact_exponent(query, logit, WEIGHT_SHIFT + lead());
     if (!MODIFIED && !EXACT) exponent = query.base == 0 ? routine_exponent(query, score) : exponent;
     // An INERT query may have an infinite score.
@@ -82,7 +86,7 @@ float any_exponent(Statistics query, float score) {
 
 void recover_weights(Strip strip) {
     Scores exponents;
-    if (MODIFIED || EXACT || any_base || is_careful()) {
+    if (MODIFIED || EXACT || !routine) {
         UNROLLED (x, LANE_SCORES) exponents[x] = any_exponent(statistics_at(x, strip), S[x]);
     } else {
         UNROLLED (x, LANE_SCORES) exponents[x] = routine_exponent(statistics_at(x, strip), S[x]);
@@ -100,7 +104,7 @@ float score_gradient(uint x, Strip strip, float d_p_unit) {
 // Leaves in P only the weights that dropout kept.
 void differentiate_softmax(Strip strip) {
     if (DOTS_V) {
-        if (is_careful()) {
+        if (!routine && is_careful()) {
             // A hidden value may have made dP infinite.
             UNROLLED (x, LANE_SCORES) {
                 int exponent = streamed_exponent(V, strip.row + column_of(x));

@@ -6,17 +6,21 @@
 const uint STATISTICS_LOADS = CEIL_DIV(STEP, THREADS);
 uvec4 fetched_statistics[STATISTICS_LOADS];
 
-uvec4 load_statistics(uint head, uint query) {
-    Span span = block.streamed;
-    return Quads(advance(row_address(call.statistics, span.entry, head, span.first), query, 16))
-        .at[0];
+Address streamed_statistics;
+
+Address statistics_of_head(uint head) {
+    return row_address(call.statistics, block.streamed.entry, head, block.streamed.first);
+}
+
+void open_head(uint head) {
+    stream_head(head);
+    streamed_statistics = statistics_of_head(head);
 }
 
 void fetch_statistics(uint first) {
     UNROLLED (i, STATISTICS_LOADS) {
         uint query = first + i * THREADS + gl_LocalInvocationIndex % STEP;
-        fetched_statistics[i] =
-            load_statistics(block.streamed_head, min(query, walk.reached.end - 1));
+        fetched_statistics[i] = Quads(streamed_statistics).at[min(query, walk.reached.end - 1)];
     }
 }
 
@@ -24,7 +28,7 @@ void commit_statistics() {
     UNROLLED (i, STATISTICS_LOADS) {
         uint row = i * THREADS + gl_LocalInvocationIndex;
         Statistics query = prepared(unpack_statistics(fetched_statistics[i]), 0);
-        if (row < STEP) pool[STATISTICS_AT + row] = pack_statistics(query);
+        if (row < STEP) store_quad(STATISTICS_AT + row, pack_statistics(query));
     }
 }
 
@@ -32,13 +36,13 @@ void look_for_bases() {
     bool has_base = false;
     UNROLLED (i, CEIL_DIV(STEP, TEAM_SIZE)) {
         uint row = (i * TEAM_SIZE + team_lane()) % STEP;
-        has_base = unpack_statistics(pool[STATISTICS_AT + row]).base != 0 ? true : has_base;
+        has_base = unpack_statistics(load_quad(STATISTICS_AT + row)).base != 0 ? true : has_base;
     }
     any_base = team_any(has_base);
 }
 
 Statistics statistics_at(uint x, Strip strip) {
-    return unpack_statistics(pool[STATISTICS_AT + strip.row + column_of(x)]);
+    return unpack_statistics(load_quad(STATISTICS_AT + strip.row + column_of(x)));
 }
 
 // ---- The gain ----
@@ -69,8 +73,8 @@ void measure_gradients(Queries queries) {
              first < queries.tokens.end; first += IN_FLIGHT * THREADS) {
             UNROLLED (i, IN_FLIGHT) {
                 uint query = min(first + i * THREADS, queries.tokens.end - 1);
-                uvec2 sizes =
-                    floatBitsToUint(unpack_statistics(load_statistics(head, query)).sizes);
+                uvec2 sizes = floatBitsToUint(
+                    unpack_statistics(Quads(statistics_of_head(head)).at[query]).sizes);
                 largest = max(largest, sizes);
                 smallest_negated = max(smallest_negated, -sizes);
             }

@@ -16,6 +16,9 @@ void start_rows() {
     UNROLLED (r, LANE_ROWS) rows.at[r] = EMPTY_SOFTMAX;
     rows.any_base = true;
     start_sums(V);
+    if (CARE == VKA_CARE_ON_RETRY) {
+        if (is_careful()) fetch_first_turns(); // The first run's came before Q was held.
+    }
     barrier(); // Holding Q used shared memory.
 }
 
@@ -33,17 +36,26 @@ void compute_scores(Step step) {
     finish_scores(strip_at(step, 0));
 }
 
-// Most steps move no row's m, and the team's vote spares them the rest. Each row's result still
-// depends on that row alone. Leaves the bases subtracted from S.
-void follow_row_max() {
-    PerRow largest;
+void find_largest(out PerRow largest) {
     UNROLLED (r, LANE_ROWS) largest[r] = -LARGEST;
     UNROLLED (x, LANE_SCORES) largest[row_of(x)] = max(largest[row_of(x)], S[x]);
+}
+
+// The team's vote only spares work. Each row's result depends on that row alone.
+bool is_routine(Step step) {
+    PerRow largest;
+    find_largest(largest);
     bool has_work = rows.any_base;
     UNROLLED (r, LANE_ROWS) has_work = is_outgrown(rows.at[r], largest[r]) ? true : has_work;
-    forget_rescale(V);
-    if (!team_any(has_work)) return;
+    return !team_any(has_work) && !is_border(strip_at(step, 0)) && !is_careful();
+}
 
+// Leaves the bases subtracted from S.
+void follow_row_max() {
+    forget_rescale(V);
+    if (routine) return;
+    PerRow largest;
+    find_largest(largest);
     rescales[V].is_due = true;
     rows.any_base = false;
     UNROLLED (r, LANE_ROWS) {
@@ -55,14 +67,14 @@ void follow_row_max() {
 
 // Dropout removes a weight from P, but not from l.
 void exponentiate(Step step) {
-    PerRow row_sums;
-    UNROLLED (r, LANE_ROWS) row_sums[r] = -0.0;
+    vec2 row_sums[LANE_ROWS]; // Two chains, which Radeons add side by side.
+    UNROLLED (r, LANE_ROWS) row_sums[r] = vec2(-0.0);
     UNROLLED (x, LANE_SCORES) {
         float weight = softmax_weight(rows.at[row_of(x)], S[x]);
-        row_sums[row_of(x)] += weight;
+        row_sums[row_of(x)][x % 2] += weight;
         P[x] = is_kept(x, strip_at(step, 0)) ? weight : 0;
     }
-    UNROLLED (r, LANE_ROWS) rows.at[r].l += row_sums[r];
+    UNROLLED (r, LANE_ROWS) rows.at[r].l += row_sums[r].x + row_sums[r].y;
 }
 
 void accumulate_output(Step step) {

@@ -27,7 +27,7 @@ void fetch_first_turns() {
 void enter_turn(uint turn, Step step) {
     if (PREFETCH == 0) fetch_turn(turn, step.first);
     commit(turn / PIECES, buffer_of(turn));
-    barrier();
     uint ahead = turn + PREFETCH;
     if (PREFETCH != 0) fetch_turn(ahead % TURNS, ahead < TURNS ? step.first : step.next);
+    barrier();
 }

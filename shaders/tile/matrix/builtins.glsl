@@ -40,13 +40,26 @@
 #define subgroup_any(condition) subgroupAny(condition)
 #define subgroup_shuffle_xor(word, mask) subgroupShuffleXor(word, mask)
 
+// BARE_ACCESSES leave it to the barriers to make shared memory available and visible.
+#define ORDER_SHARED(operation, scope)                                                             \
+    if (BARE_ACCESSES) {                                                                           \
+        operation(scope, gl_StorageSemanticsShared,                                                \
+                  gl_SemanticsAcquireRelease | gl_SemanticsMakeAvailable |                         \
+                      gl_SemanticsMakeVisible);                                                    \
+    } else {                                                                                       \
+        operation(scope, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);                   \
+    }
+#define control_barrier(scope, storage, semantics) controlBarrier(scope, scope, storage, semantics)
+
+void workgroup_barrier(){ORDER_SHARED(control_barrier, gl_ScopeWorkgroup)}
+#define barrier() workgroup_barrier()
+
 // Where lanes run in lockstep, ordering the memory is enough. Lavapipe needs that: it takes any
 // control barrier for the whole workgroup's, which teams that vote differently would not all reach.
 void subgroup_barrier() {
     if (LOCKSTEP) {
-        memoryBarrier(gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
+        ORDER_SHARED(memoryBarrier, gl_ScopeSubgroup)
     } else {
-        controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared,
-                       gl_SemanticsAcquireRelease);
+        ORDER_SHARED(control_barrier, gl_ScopeSubgroup)
     }
 }

@@ -78,17 +78,17 @@ uint scratch_row() {
 
 HeldFragment held_from_chunk(Chunk chunk) {
     subgroup_barrier();
-    if (owns_chunk()) pool[scratch_row() + chunk_index()] = chunk.low;
+    if (owns_chunk()) store_quad(scratch_row() + chunk_index(), chunk.low);
     subgroup_barrier();
     HeldFragment held;
-    matrix_load_held(held, scratch_at(), SCRATCH_PITCH, AS_COLUMNS);
+    matrix_load_held(held, scratch_at() * QUAD_CELLS, SCRATCH_PITCH * QUAD_CELLS, AS_COLUMNS);
     return held;
 }
 
 Octet chunk_from_sum(SumFragment sum) {
     subgroup_barrier();
-    matrix_store_c(sum, scratch_at(), SCRATCH_PITCH, AS_COLUMNS);
+    matrix_store_c(sum, scratch_at() * QUAD_CELLS, SCRATCH_PITCH * QUAD_CELLS, AS_COLUMNS);
     subgroup_barrier();
     uint at = scratch_row() + 2 * chunk_index();
-    return decode(Chunk(pool[at], pool[at + 1]), F32);
+    return decode(Chunk(load_quad(at), load_quad(at + 1)), F32);
 }

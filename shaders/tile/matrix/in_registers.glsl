@@ -32,17 +32,18 @@ float row_sum(float value) {
     return value;
 }
 
-// A lane's elements of a swizzled operand are a run of one staged row.
+// With LOADS_RUNS a lane's elements of a streamed operand are a run of one staged row. This is
+// where the run starts, in cells from the fragment's start.
+#define run_offset(pitch) (LOADS_RUNS ? first_lane_row() * (pitch) + run_start() : 0)
+#define run_start() (SHARERS == 1 ? first_lane_column() / (2 * CELL_WORDS) : 0)
+
+// `at` includes the run_offset.
 StreamedFragment load_streamed(uint at, uint pitch, bool along, uint line) {
 #ifdef HELD_AS_COLUMNS
-    if (SWIZZLED) {
-        uint row = first_lane_row(), first = SHARERS == 1 ? first_lane_column() : 0;
-        uint first_word = ELEMENTS < CHUNK ? first / 4 % 2 * 2 : 0;
-        at += row * pitch + first / CHUNK;
+    if (LOADS_RUNS) {
         StreamedFragment streamed;
         UNROLLED (i, ELEMENTS * SHARERS / 2) {
-            uint word = swizzle(row, first_word | i % 4);
-            OperandPair pair = pair_of_bits(pool[at + i / 4][word]);
+            OperandPair pair = pair_of_bits(WORD_IN_CELLS(at, i));
             streamed[2 * i] = pair.x;
             streamed[2 * i + 1] = pair.y;
         }
@@ -71,7 +72,8 @@ uvec2 with_partner(uint word, uint mask) {
 }
 
 // Most layouts give an operand the accumulator's own places. RDNA3 deals a row's results out among
-// SHARERS lanes in turn, and wants the whole row in each of them.
+// SHARERS lanes in turn, and wants the whole row in each of them. Where the streamed rows were
+// DEALT likewise, each lane's words are passed on whole.
 HeldFragment held_from_elements(Octet values) {
     HeldFragment held;
     UNROLLED (pair, ELEMENTS / 2) {
@@ -84,8 +86,9 @@ HeldFragment held_from_elements(Octet values) {
         }
         UNROLLED (sharer, SHARERS) {
             OperandPair narrow = pair_of_bits(words[sharer]);
-            held[2 * pair * SHARERS + sharer] = narrow.x;
-            held[(2 * pair + 1) * SHARERS + sharer] = narrow.y;
+            uint first = DEALT > 1 ? sharer * ELEMENTS + 2 * pair : 2 * pair * SHARERS + sharer;
+            held[first] = narrow.x;
+            held[first + SHARERS / DEALT] = narrow.y;
         }
     }
     return held;

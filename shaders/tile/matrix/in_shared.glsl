@@ -28,7 +28,8 @@ HeldFragment held_from_elements(Octet values) {
 SumFragment sum_from_elements(Octet values) {
     subgroup_barrier();
     if (owns_chunk()) {
-        UNROLLED (i, 2) pool[scratch_row() + 2 * chunk_index() + i] = floatBitsToUint(values[i]);
+        UNROLLED (i, 2)
+            store_quad(scratch_row() + 2 * chunk_index() + i, floatBitsToUint(values[i]));
     }
     subgroup_barrier();
     SumFragment sum;

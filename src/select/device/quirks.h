@@ -29,12 +29,14 @@ typedef enum vka__form {
 /* Ways to write the same kernel. Each is right on every compiler, and faster on some. */
 typedef struct vka__style {
     bool unrolls;           /* The library unrolls loops, where a hint might be ignored. */
-    bool swizzles;          /* Kernels load operands by hand, from swizzled rows. */
+    bool loads_runs;        /* Each lane loads its run of an operand's row by itself. */
     bool transposes;        /* Rows that are summed are staged transposed. */
     bool subgroup_barriers; /* They are used even where a subgroup's lanes never part. */
     bool multiplies_pairs;  /* `portable` has fp16 operands, where the target has_pairs. */
-    bool joins_copy;        /* The compiler copies accumulators where two branches meet. */
-    bool delays_loads;      /* It moves a load that stands beside a product down to its use. */
+    bool bare_accesses;     /* Only barriers make shared memory visible; see vk/visibility.h. */
+    bool hoists; /* Kernels keep addresses in registers that the compiler would compute again. */
+    bool joins_copy;   /* The compiler copies accumulators where two branches meet. */
+    bool delays_loads; /* It moves a load that stands beside a product down to its use. */
 } vka__style;
 
 extern const vka__style vka__plain_style;

@@ -3,7 +3,7 @@
 #include "abi/parameters.h"
 #include "base/arithmetic.h"
 
-/* Sizes here count quads of 16 bytes, as the shaders' pool does. */
+/* Regions count quads of 16 bytes, and the staging buffers cells; see shaders/tile/pool.glsl. */
 enum { QUAD = 16 };
 
 static uint32_t ceil_div(uint32_t value, uint32_t divisor) {
@@ -23,6 +23,17 @@ static uint32_t conflict_free(uint32_t pitch) {
     return pitch | 1;
 }
 
+static uint32_t quad_cells(const vka__program *program) {
+    return program->back_end == VKA_BACK_END_COLUMNS ? 2 : 1;
+}
+
+/* In cells. Only lanes that load their own runs can take rows that are not aligned to quads. */
+static uint32_t staged_pitch(const vka__program *program, uint32_t quads) {
+    const uint32_t cells = quad_cells(program);
+    return program->constants.loads_runs ? conflict_free(quads * cells)
+                                         : conflict_free(quads) * cells;
+}
+
 typedef struct side_layout {
     uint32_t fragments, piece_fragments, pitch, transposed_at, size;
 } side_layout;
@@ -34,7 +45,7 @@ static side_layout lay_out_side(const vka__program *program, uint32_t width, boo
     side.piece_fragments = ceil_div(side.fragments, c->pieces);
     const uint32_t columns = side.piece_fragments * c->teams_across * c->fragment;
     const bool transposes = c->transposed && sums;
-    side.pitch = conflict_free(columns / VKA_CHUNK * chunk_quads);
+    side.pitch = staged_pitch(program, columns / VKA_CHUNK * chunk_quads);
     side.transposed_at = dots || !transposes ? c->step * side.pitch : 0;
     side.size = side.transposed_at + (transposes ? columns * c->transposed_pitch : 0);
     return side;
@@ -43,7 +54,7 @@ static side_layout lay_out_side(const vka__program *program, uint32_t width, boo
 /* Returns the size of the two staging buffers. */
 static uint32_t lay_out_staging(vka__program *program) {
     vka__constants *c = &program->constants;
-    c->transposed_pitch = conflict_free(c->step / VKA_CHUNK);
+    c->transposed_pitch = staged_pitch(program, c->step / VKA_CHUNK);
     const side_layout qk = lay_out_side(program, c->width_qk, true, c->sums_qk);
     const side_layout v = lay_out_side(program, c->width_v, c->dots_v, c->sums_v);
     c->fragments_qk = qk.fragments;
@@ -58,7 +69,8 @@ static uint32_t lay_out_staging(vka__program *program) {
     /* Forward's pieces alternate, so with more than one, each buffer takes both sides. */
     const bool mixed = program->shader == VKA_SHADER_FORWARD && c->pieces > 1;
     c->second_buffer_at = mixed ? larger(qk.size, v.size) : qk.size;
-    return c->second_buffer_at + (mixed ? c->second_buffer_at : v.size);
+    return ceil_div(c->second_buffer_at + (mixed ? c->second_buffer_at : v.size),
+                    quad_cells(program));
 }
 
 /* Returns the size of the staging buffers, which is part of constants.pool_size. */

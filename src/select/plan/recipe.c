@@ -62,6 +62,8 @@ static void set_back_end(const vka__target *target, const vka__matrices *matrice
     const vka__layout *layout = &matrices->layout;
     program->back_end = VKA_BACK_END_SHARED;
     program->required_subgroup_size = target->requires_subgroup_size ? target->subgroup_size : 0;
+    c->hoists = style->hoists;
+    c->bare_accesses = style->bare_accesses;
     c->team_size = target->subgroup_size;
     c->fragment_rows = target->fragment_rows;
     c->fragment = target->fragment;
@@ -73,7 +75,7 @@ static void set_back_end(const vka__target *target, const vka__matrices *matrice
     if (matrices->path == VKA_PATH_MATRIX_SHARED) return;
 
     program->back_end = layout->held_as_columns ? VKA_BACK_END_COLUMNS : VKA_BACK_END_ROWS;
-    c->swizzled = style->swizzles && style->transposes && layout->streams_runs;
+    c->loads_runs = style->loads_runs && style->transposes && layout->streams_runs;
     c->elements = layout->elements;
     c->own_rows = layout->own_rows;
     c->sharers = layout->sharers;
