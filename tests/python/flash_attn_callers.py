@@ -54,7 +54,8 @@ def diffusers_agrees():
             yield torch.stack([first, dispatch_attention_fn(*tensors, attn_mask=mask)])
 
 
-assert importlib.metadata.version("flash-attn") == flash_attn.__version__ > "2.7.0"
+assert importlib.metadata.version("flash-attn").startswith(flash_attn.__version__)
+assert flash_attn.__version__ > "2.7.0"
 torch.manual_seed(0)
 CALLERS = {"transformers": (transformers_agrees, 1), "diffusers": (diffusers_agrees, 2)}
 for library in sys.argv[1:]:

@@ -16,6 +16,8 @@ from vkattn._errors import VkattnError, warn_once
 from vkattn.torch import _dropout, _ops
 from vkattn.torch._ops import DIFFERENTIABLE, FORWARD
 
+_DEVICE_KEYS = torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA
+
 
 def has_tangent(tensor: Tensor) -> bool:
     """Whether forward-mode differentiation follows the tensor."""
@@ -117,9 +119,10 @@ class _NoDerivative(torch.autograd.Function):
 def _register(op: Any, recorded: Callable[..., Any], mutated: Sequence[int] = ()) -> None:
     """`recorded` stands in for the op when one of its tensors requires a gradient."""
 
+    real = _ops.real_kernels[op]
     tensor_count = sum("Tensor" in str(each.type) for each in op._schema.arguments)
 
-    def kernel(*arguments: Any) -> Any:
+    def kernel(keys: Any, *arguments: Any) -> Any:
         flat = [*arguments[0], *arguments[1]] if op is _ops.merge else arguments[:tensor_count]
         tensors = [each for each in flat if each is not None]
         if any(map(has_tangent, tensors)):
@@ -127,13 +130,20 @@ def _register(op: Any, recorded: Callable[..., Any], mutated: Sequence[int] = ()
         trained = [each for each in tensors if each.requires_grad and torch.is_grad_enabled()]
         if any(map(is_transformed, trained)):
             raise VkattnError("torch.func cannot differentiate vkattn; use torch.autograd")
-        results = recorded(*arguments) if trained else _below_autograd(op, *arguments)
+        if trained:
+            results = recorded(*arguments)
+        elif (keys & torch._C._after_autograd_keyset).highestPriorityTypeId() in _DEVICE_KEYS:
+            # No mode or subclass waits below, so a second trip through the dispatcher is saved.
+            with torch._C._AutoDispatchBelowAutograd():
+                results = real(*arguments)
+        else:
+            results = _below_autograd(op, *arguments)
         for index in mutated:
             if not arguments[index].is_inference():
                 torch.autograd.graph.increment_version(arguments[index])
         return results
 
-    _ops.library.impl(op, torch.compiler.disable(kernel), "Autograd")
+    _ops.library.impl(op, torch.compiler.disable(kernel), "Autograd", with_keyset=True)
 
 
 def _refusing(op: Any, message: str) -> Callable[..., Any]:

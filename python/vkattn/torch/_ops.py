@@ -30,6 +30,7 @@ BACKWARD = (*FORWARD, *RESULTS, "d_o", "d_lse")
 DIFFERENTIABLE = ("q", "k", "v", "bias", "sinks")
 
 library = torch.library.Library("vkattn", "DEF")
+real_kernels: dict[Any, Callable[..., Any]] = {}
 _TAGS = [torch.Tag.pt2_compliant_tag, torch.Tag.needs_fixed_stride_order]
 if hasattr(torch.Tag, "cudagraph_unsafe"):  # Keeps torch.compile's CUDA graphs away from the ops.
     _TAGS.append(torch.Tag.cudagraph_unsafe)
@@ -56,7 +57,9 @@ def _define(name: str, kernel: Callable[..., Any], schema: str) -> Any:
     library.define(name + schema, tags=_TAGS)
     library.impl(name, torch.compiler.disable(real), "CompositeExplicitAutograd")
     torch.library.register_fake(f"vkattn::{name}", fake, lib=library)
-    return getattr(torch.ops.vkattn, name).default
+    op = getattr(torch.ops.vkattn, name).default
+    real_kernels[op] = real
+    return op
 
 
 def _split(

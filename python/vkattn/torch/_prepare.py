@@ -27,10 +27,10 @@ def check_tensors(given: Mapping[str, Any], names: Names | None = None) -> None:
         name = names.get(operand, operand)
         if not isinstance(tensor, Tensor):
             raise TypeError(f"{name} is a {type(tensor).__name__}; it must be a torch.Tensor")
-        if tensor.is_nested or tensor.layout != torch.strided:
-            raise TypeError(f"{name} is a nested or sparse tensor; it must be a dense one")
         if type(tensor).__name__ == "CausalBias":
             raise TypeError(f"{name} is a CausalBias, which holds no values; use causal=True")
+        if tensor.is_nested or tensor.layout != torch.strided:
+            raise TypeError(f"{name} is a nested or sparse tensor; it must be a dense one")
         if tensor.device != given[first].device:
             raise ValueError(
                 f"{name} is on {tensor.device}; it must be on {names.get(first, first)}'s device, "

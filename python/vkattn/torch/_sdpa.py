@@ -193,4 +193,5 @@ def unsupported_reason(
     query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None = None
 ) -> str | None:
     """Why vkattn cannot take a call that PyTorch's attention can, or None if it can."""
-    return core.refusal(query, key, value, names=NAMES, mask=attn_mask)
+    mask = None if type(attn_mask).__name__ == "CausalBias" else attn_mask
+    return core.refusal(query, key, value, names=NAMES, mask=mask)

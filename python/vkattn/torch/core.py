@@ -48,6 +48,8 @@ __all__ = [
     "warn_once",
 ]
 
+_FLOATS = tuple(getattr(torch, name) for name in _checks.FLOATS)
+
 
 class Result(NamedTuple):
     """What a forward pass gives, and what `backward` and `merge` take."""
@@ -231,20 +233,22 @@ def _refusal_of_kind(tensor: Tensor) -> str | None:
         return "is a nested or sparse tensor"
     if torch.compiler.is_dynamo_compiling():
         return f"is a {type(tensor).__name__}" if hasattr(tensor, "__tensor_flatten__") else None
-    dispatches = type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__
+    kind = type(tensor)
+    dispatches = kind is not Tensor and kind.__torch_dispatch__ is not Tensor.__torch_dispatch__
     if dispatches and not isinstance(tensor, (FakeTensor, FunctionalTensor)):
-        return f"is a {type(tensor).__name__}"
+        return f"is a {kind.__name__}"
     if _autograd.is_transformed(tensor):
         return "is under a transform of torch.func"
     return "has a forward-mode tangent" if _autograd.has_tangent(tensor) else None
 
 
 def _refusal_of_size(tensor: Tensor) -> str | None:
-    if _checks.dtype_name(tensor.dtype) not in _checks.FLOATS:
+    shape = tensor.shape
+    if tensor.dtype not in _FLOATS:
         return f"has dtype {tensor.dtype}"
-    if tensor.dim() > 0 and tensor.size(-1) > _abi.MAX_HEAD_SIZE:
+    if len(shape) > 0 and shape[-1] > _abi.MAX_HEAD_SIZE:
         return f"has a head size above {_abi.MAX_HEAD_SIZE}"
-    if tensor.dim() > 2 and tensor.size(-3) > _abi.MAX_HEADS:
+    if len(shape) > 2 and shape[-3] > _abi.MAX_HEADS:
         return f"has more than {_abi.MAX_HEADS} heads"
     return None
 
