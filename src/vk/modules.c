@@ -1,7 +1,7 @@
 #include "vk/modules.h"
 
 #include "base/arithmetic.h"
-#include "vk/unroll.h"
+#include "vk/specialise/specialise.h"
 #include "vk/visibility.h"
 
 #include <string.h>
@@ -83,9 +83,8 @@ vka_status vka__module_words(const vka__allocator *allocator, const vka__program
     VKA_TRY(vka__spirv_unpack(allocator, source->embedded, &copy, error));
     remove_unsupported(&copy, float_controls);
     if (program->constants.bare_accesses) vka__leave_visibility_to_barriers(&copy);
-    *module = copy;
-    if (!program->is_unrolled) return VKA_OK;
-    const vka_status status = vka__unroll(allocator, copy, &program->constants, module, error);
+    const vka_status status =
+        vka__specialise(allocator, copy, &program->constants, program->is_unrolled, module, error);
     vka__free(allocator, copy.words);
     return status;
 }
