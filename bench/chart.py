@@ -22,8 +22,8 @@ def draw_section(axes: Axes, comparison: Comparison, index: int) -> None:
     series = [entry for entry in SERIES if comparison.section(entry[0], index)]
     unit, size = ("GB/s", 1e9) if kind == "decode" else ("TFLOP/s", 1e12)
     thickness = 0.8 / len(series)
-    peers = {peer for peer, _, _ in comparison.times if peer.startswith("ggml-")} - {BEST_GGML}
-    ggml_paths = ", ".join(sorted(peer.removeprefix("ggml-") for peer in peers))
+    peers = {peer for peer, _, _ in comparison.times if peer.startswith("ggml-")}
+    ggml_paths = ", ".join(sorted({peer.split("-")[1] for peer in peers} - {"best"}))
     for place, (peer, label, colour) in enumerate(series):
         rates = comparison.rates(peer, index)
         values = [rates.get(shape, 0) / size for shape in shapes]

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import common
 from common import Result
-from report import Comparison
+from report import KV_TYPES, Comparison
 
 HERE = Path(__file__).resolve().parent
 
@@ -29,7 +29,14 @@ OURS = {
     "vkattn-portable": ("--path=portable", "--pass=forward"),
 }
 USUAL_PEERS = (*OURS, "ggml-cm2", "ggml-cm1", "ggml-scalar", "torch-fa2", "torch-cudnn")
-ALL_PEERS = (*USUAL_PEERS, "torch-efficient")
+
+# On a quantised cache, with Q and O in fp32 as ggml has them.
+QUANTISED = {
+    f"vkattn-{kind}": (f"--kv-dtype={kind}", "--dtype=fp32", "--compute-dtype=fp16")
+    for kind in KV_TYPES
+}
+QUANTISED_GGML = [f"ggml-{path}-{kind}" for kind in KV_TYPES for path in ("cm2", "cm1", "scalar")]
+ALL_PEERS = (*USUAL_PEERS, "torch-efficient", *QUANTISED, *QUANTISED_GGML)
 
 
 def run_script(name: str, *arguments: str) -> list[Result]:
@@ -44,13 +51,15 @@ def measure(options: argparse.Namespace, peers: Sequence[str]) -> Iterator[Resul
         if family != "torch":
             print(f"timing {peer}", file=sys.stderr)
         if family == "vkattn":
-            found = common.bench(*OURS[peer], *timing, *options.shapes)
+            found = common.bench(*(OURS | QUANTISED)[peer], *timing, *options.shapes)
             yield from (result._replace(peer=peer) for result in found)
         elif family == "ggml":
             fetch = [str(HERE.parent / "tools" / "fetch"), "ggml"]
             options.ggml = options.ggml or common.run(fetch).strip()
             if options.ggml:
-                yield from run_script("ggml_peer.py", options.ggml, variant, *options.shapes)
+                path, *kinds = variant.split("-")
+                cache = [f"--kv-dtype={kind}" for kind in kinds]
+                yield from run_script("ggml_peer.py", *cache, options.ggml, path, *options.shapes)
     if kernels := [peer.replace("torch-", "--kernel=") for peer in peers if "torch-" in peer]:
         print("timing PyTorch", file=sys.stderr)
         yield from run_script("torch_peer.py", *kernels, *options.shapes)

@@ -1,7 +1,8 @@
 """Time one of ggml's Vulkan attention paths. compare.py starts this once for each of them.
 
-ggml takes Q and O in fp32, K and V in fp16, and causality as a mask. Its sums are set to fp32, as
-llama.cpp sets them. It has no timestamps, so times are by the host's clock, over many calls.
+ggml takes Q and O in fp32, K and V in fp16 or quantised, and causality as a mask. Its sums are set
+to fp32, as llama.cpp sets them. It has no timestamps, so times are by the host's clock, over many
+calls.
 """
 
 from __future__ import annotations
@@ -23,7 +24,7 @@ from numpy.typing import NDArray
 
 # ggml takes the best path that is not turned off.
 TURNED_OFF = {"cm2": (), "cm1": ("COOPMAT2",), "scalar": ("COOPMAT2", "COOPMAT")}
-TYPE_IDS = {"float32": 0, "float16": 1}
+TYPE_IDS = {"float32": 0, "float16": 1, "q4_0": 2, "q8_0": 8}
 PRECISION_F32 = 10
 
 
@@ -38,7 +39,7 @@ class Ggml:
         def find(pattern: str) -> str:
             return str(next(folder.rglob(pattern), "")) or sys.exit(f"{folder} has no {pattern}")
 
-        ctypes.CDLL(find("libggml-base.so.*"), ctypes.RTLD_GLOBAL)
+        self.base = ctypes.CDLL(find("libggml-base.so.*"), ctypes.RTLD_GLOBAL)
         self.library = ctypes.CDLL(find("libggml.so.*"), ctypes.RTLD_GLOBAL)
         registry = self.handle("backend_load", c_char_p(os.fsencode(find("libggml-vulkan.so"))))
         if not registry or not self.call(c_size_t, "backend_reg_dev_count", registry):
@@ -54,9 +55,20 @@ class Ggml:
     def handle(self, name: str, *arguments: object) -> c_void_p:
         return c_void_p(self.call(c_void_p, name, *arguments))
 
-    def tensor_like(self, context: c_void_p, array: NDArray[Any]) -> c_void_p:
+    def tensor_like(self, context: c_void_p, array: NDArray[Any], kind: str) -> c_void_p:
         sizes = map(c_int64, reversed(array.shape))
-        return self.handle("new_tensor_4d", context, TYPE_IDS[array.dtype.name], *sizes)
+        return self.handle("new_tensor_4d", context, TYPE_IDS[kind], *sizes)
+
+    def quantise(self, array: NDArray[Any], kind: str) -> NDArray[np.uint8]:
+        """Returns the blocks, and leaves in `array` the values that they stand for."""
+        values = array.astype(np.float32)
+        size = self.call(c_size_t, "row_size", TYPE_IDS[kind], c_int64(values.size))
+        blocks = np.empty(size, np.uint8)
+        floats, stored = c_void_p(values.ctypes.data), c_void_p(blocks.ctypes.data)
+        self.base[f"quantize_row_{kind}_ref"](floats, stored, c_int64(values.size))
+        self.base[f"dequantize_row_{kind}"](stored, floats, c_int64(values.size))
+        array[...] = values
+        return blocks
 
     def copy(self, way: str, tensor: c_void_p, array: NDArray[Any]) -> None:
         place = c_void_p(array.ctypes.data), c_size_t(0), c_size_t(array.nbytes)
@@ -102,12 +114,16 @@ def last_row_error(inputs: list[NDArray[Any]], output: NDArray[Any]) -> float:
     return float(np.linalg.norm(output[-1, -1, -1] - exact) / np.linalg.norm(exact))
 
 
-def measure(ggml: Ggml, peer: str, shape: Shape) -> Result | None:
+def measure(ggml: Ggml, peer: str, shape: Shape, kv_type: str | None) -> Result | None:
     inputs = make_inputs(shape)
+    stored, kinds = list(inputs), [array.dtype.name for array in inputs]
+    if kv_type:
+        stored[1:3] = (ggml.quantise(array, kv_type) for array in inputs[1:3])
+        kinds[1:3] = kv_type, kv_type
     with ExitStack() as cleanup:
         context = ggml.handle("init", ContextSettings(8 << 20, None, True))
         cleanup.callback(ggml.call, None, "free", context)
-        tensors = [ggml.tensor_like(context, array) for array in inputs]
+        tensors = [ggml.tensor_like(context, *each) for each in zip(inputs, kinds, strict=True)]
         mask = tensors[3] if shape.causal else None
         scale, off = c_float(shape.head_size**-0.5), c_float(0)
         node = ggml.handle("flash_attn_ext", context, *tensors[:3], mask, scale, off, off)
@@ -117,7 +133,7 @@ def measure(ggml: Ggml, peer: str, shape: Shape) -> Result | None:
 
         memory = ggml.handle("backend_alloc_ctx_tensors", context, ggml.backend)
         cleanup.callback(ggml.call, None, "backend_buffer_free", memory)
-        for tensor, array in zip(tensors, inputs, strict=True):
+        for tensor, array in zip(tensors, stored, strict=True):
             ggml.copy("set", tensor, array)
         seconds = ggml.seconds_for(context, node, shape.calls_to_time())
         output = np.empty((shape.batch, shape.q_len, shape.q_heads, shape.head_size), np.float32)
@@ -131,12 +147,16 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="what `tools/fetch ggml` prints")
     parser.add_argument("path", choices=TURNED_OFF)
     parser.add_argument("shapes", nargs="*", help="as for `vkattn bench`")
+    parser.add_argument("--kv-dtype", choices=("q8_0", "q4_0"), help="default: fp16")
     options = parser.parse_args()
     for extension in TURNED_OFF[options.path]:
         os.environ[f"GGML_VK_DISABLE_{extension}"] = "1"
     hold_clocks()
     ggml = Ggml(options.folder)
-    results = (measure(ggml, f"ggml-{options.path}", s) for s in list_shapes(options.shapes))
+    peer = "-".join(filter(None, ("ggml", options.path, options.kv_dtype)))
+    results = (
+        measure(ggml, peer, shape, options.kv_dtype) for shape in list_shapes(options.shapes)
+    )
     print(format_results(filter(None, results)), end="")
 
 

@@ -16,6 +16,7 @@ SECTIONS = (
     ("Decode", "decode", "forward"),
 )
 BEST_GGML = "ggml-best"
+KV_TYPES = ("q8_0", "q4_0")  # A peer's name ends in one of these if its cache is quantised.
 
 
 class Target(NamedTuple):
@@ -34,6 +35,7 @@ TARGETS = (
     Target(1, "vkattn", "torch-fa2", 0.75, 0.5),
     Target(2, "vkattn", "torch-fa2", 1.1, 0.85),
     Target(2, "vkattn", BEST_GGML, 1.4, 1.4),
+    *(Target(2, f"vkattn-{kind}", f"{BEST_GGML}-{kind}", 1.3, 1.3) for kind in KV_TYPES),
     Target(0, "vkattn-matrix-shared", "ggml-cm1", 1.3, 0.9),
     Target(0, "vkattn-portable", "ggml-scalar", 1.1, 0.7),
     *(Target(section, "vkattn-bf16", "vkattn", 1 / 1.05, 0) for section in range(3)),
@@ -53,7 +55,7 @@ class Comparison:
                 continue
             self.times[peer, shape, direction] = microseconds
             if peer.startswith("ggml-"):
-                best = (BEST_GGML, shape, direction)
+                best = ("-".join([BEST_GGML, *peer.split("-")[2:]]), shape, direction)
                 self.times[best] = min(microseconds, self.times.get(best, math.inf))
 
     def section(self, peer: str, index: int) -> dict[Shape, float]:
@@ -77,7 +79,9 @@ class Comparison:
         )
 
     def times_table(self, index: int) -> str:
-        everyone = dict.fromkeys(peer for peer, _, _ in self.times if peer != BEST_GGML)
+        everyone = dict.fromkeys(
+            peer for peer, _, _ in self.times if not peer.startswith(BEST_GGML)
+        )
         peers = [peer for peer in everyone if self.section(peer, index)]
         ceiling = self.ceiling(index)
 
@@ -85,6 +89,8 @@ class Comparison:
             time = self.section(peer, index).get(shape)
             if time is None:
                 return "-"
+            if peer.endswith(KV_TYPES):  # The rates count fp16's bytes.
+                return f"{time:.1f}"
             share = f" ({self.rates(peer, index)[shape] / ceiling:.0%})" if ceiling else ""
             return f"{time:.1f}{share}"
 

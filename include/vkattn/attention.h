@@ -87,17 +87,31 @@ typedef enum vka_type {
     VKA_TYPE_DEFAULT = 0, /* Each field of this type says what its default is. */
     VKA_TYPE_F16 = 1,
     VKA_TYPE_BF16 = 2,
-    VKA_TYPE_F32 = 3
+    VKA_TYPE_F32 = 3,
+
+    /* ggml's quantised formats, for K and V in forward. A row is blocks of 32 columns. */
+    VKA_TYPE_Q8_0 = 4,
+    VKA_TYPE_Q4_0 = 5,
+    VKA_TYPE_Q4_1 = 6, /* An append cannot write this one, or those below. */
+    VKA_TYPE_Q5_0 = 7,
+    VKA_TYPE_Q5_1 = 8,
+    VKA_TYPE_IQ4_NL = 9
 } vka_type;
 
-/* Bytes in one element; 0 for VKA_TYPE_DEFAULT and unknown values. */
+/* Bytes in one element; 0 for VKA_TYPE_DEFAULT, quantised types and unknown values. */
 VKA_API size_t vka_type_size(vka_type type);
+
+/* Bytes in so many adjacent elements of any type; 0 if they are not whole blocks. */
+VKA_API uint64_t vka_row_size(vka_type type, int64_t columns);
 
 /* A strided (batch, head, token, column) array whose columns are adjacent.
  *
  * `address` is a VkDeviceAddress, or a host pointer for vka_run_host; it needs only the element's
  * alignment. Strides count elements and are not negative. An input may use a stride of 0 to
  * broadcast, and inputs may overlap one another. No byte outside [address, address + size) is used.
+ *
+ * A quantised tensor is aligned to 2 bytes. Its strides count elements too, and are multiples of
+ * 32. The device fetches it in aligned 4-byte words and drops the bytes that are not the tensor's.
  */
 typedef struct vka_tensor {
     uint64_t address;
@@ -114,7 +128,8 @@ typedef struct vka_array {
 } vka_array;
 
 /* Dense tensors stored as (batch, heads, tokens, columns) and (batch, tokens, heads, columns).
- * Sizes that are negative or overflow give a tensor of size 0, which validation refuses. */
+ * Sizes that are negative, overflow or cut a block give a tensor of size 0, which validation
+ * refuses. */
 VKA_API vka_tensor vka_tensor_bhsd(uint64_t address, vka_type type, int64_t batch, int64_t heads,
                                    int64_t tokens, int64_t columns);
 VKA_API vka_tensor vka_tensor_bshd(uint64_t address, vka_type type, int64_t batch, int64_t tokens,
@@ -162,24 +177,27 @@ typedef enum vka_feature {
 
 /* A promise lets a plan compile less. A call that breaks one is refused. */
 typedef enum vka_promise {
-    /* Both head sizes are multiples of 8; and for q, k, v, o and their gradients, the address and
-     * each stride of an axis longer than 1 are multiples of 16 bytes, and the token stride is
-     * under 16 MiB. */
+    /* Both head sizes are even; and for q, k, v, o and their gradients, the address and each stride
+     * of an axis longer than 1 are multiples of 16 bytes, and the token stride is under 16 MiB.
+     * Where a row's size is a multiple of only 8 or 4 bytes, that is enough, and where it is
+     * quantised, 2. */
     VKA_PROMISE_ALIGNED = 1 << 0
 } vka_promise;
 
 typedef struct vka_problem {
     uint32_t struct_size;
-    /* VKA_PASS_BIT of each pass to compile. 0: forward, and backward unless there is a cache. */
+    /* VKA_PASS_BIT of each pass to compile. 0: forward, and backward unless K or V is a cache or is
+     * quantised. */
     uint32_t passes;
     uint32_t features;  /* vka_feature bits */
     uint32_t promises;  /* vka_promise bits */
     uint32_t alignment; /* vka_alignment */
 
-    /* vka_type of each tensor. If Q, K or V is fp32, the portable path serves the plan. */
+    /* vka_type of each tensor. If Q, K or V is fp32, the portable path serves the plan, unless
+     * `compute_type` allows rounding. */
     uint32_t q_type;      /* Required. */
-    uint32_t k_type;      /* 0: q_type. Also k_new's. */
-    uint32_t v_type;      /* 0: k_type. Also v_new's. */
+    uint32_t k_type;      /* 0: q_type. */
+    uint32_t v_type;      /* 0: k_type. */
     uint32_t o_type;      /* 0: q_type. */
     uint32_t d_o_type;    /* 0: o_type. */
     uint32_t d_q_type;    /* 0: q_type. */
@@ -221,6 +239,15 @@ typedef struct vka_problem {
 
     int64_t page_size;   /* Tokens in a page of K and V, a multiple of 16. 0: not paged. */
     int64_t rotary_size; /* Leading columns of Q and k_new to rotate; even. Needs APPEND. 0: off. */
+
+    /* VKA_TYPE_F16 or VKA_TYPE_BF16 lets fp32 inputs be rounded to that precision as they are
+     * loaded, so that they reach the matrix units. They keep fp32's range, sums stay in fp32, and
+     * no tensor changes its type. 0 or VKA_TYPE_F32: fp32 inputs are used exactly. */
+    uint32_t compute_type;
+    /* An append converts from these types to the cache's. */
+    uint32_t k_new_type; /* 0: k_type, or q_type if that is quantised. */
+    uint32_t v_new_type; /* 0: v_type, or q_type if that is quantised. */
+    uint32_t reserved;   /* 0 */
 } vka_problem;
 
 /* ---- The call: what may change each time ---- */

@@ -30,6 +30,7 @@ LOG_WARNING = 1
 BUFFER_EXPORTABLE = 1
 
 TYPES = {"float16": 1, "bfloat16": 2, "float32": 3}
+FORMATS = {"q8_0": 4, "q4_0": 5, "q4_1": 6, "q5_0": 7, "q5_1": 8, "iq4_nl": 9}
 ALIGNMENTS = {"bottom_right": 0, "top_left": 1}
 DEVICE_KINDS = ("other", "integrated", "discrete", "virtual", "cpu")
 
@@ -99,6 +100,7 @@ class Problem(ctypes.Structure):
         (c_int64, "window_left window_right"),
         (c_float, "softcap dropout"),
         (c_int64, "page_size rotary_size"),
+        (c_uint32, "compute_type k_new_type v_new_type reserved"),
     )
 
 

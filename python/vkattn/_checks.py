@@ -6,7 +6,7 @@ torch.compile traces these, so they read only shapes and types, and format only 
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-from vkattn import _abi
+from vkattn import _abi, _formats
 from vkattn._options import OPERAND_KINDS, Names, Options, check_integer
 
 FLOATS = ("float16", "bfloat16", "float32")
@@ -67,7 +67,12 @@ class Checker:
         return self.names.get(operand, operand)
 
     def shape(self, operand: str) -> Sequence[int]:
-        return self.operands[operand].shape
+        """In elements, also where the operand holds quantised bytes."""
+        shape = self.operands[operand].shape
+        block_format = _formats.of_operand(operand, self.options)
+        if block_format is None or len(shape) != 4:
+            return shape
+        return (*shape[:3], _formats.columns(shape[3], block_format))
 
     def expect(self, holds: bool, operand: str, what: str, size: int, rule: str, *on: Any) -> None:
         if not holds:
@@ -100,18 +105,43 @@ class Checker:
             elif kind == "indices":
                 if not dtype.startswith(("int", "uint")):
                     raise TypeError(f"{name} has dtype {value.dtype}; it must hold integers")
+            elif operand in ("k", "v") and (dtype == "uint8" or self.is_quantised(operand)):
+                self.check_quantised(operand)
             elif not (kind == "per head" and dtype == "float64"):
                 check_float_type(name, value.dtype)
         for operand, other in (("k_new", "k"), ("v_new", "v"), ("rotary_sin", "rotary_cos")):
             self.expect_together(operand, other)
             if (
                 operand in self.operands
+                and not self.is_quantised(other)
                 and self.operands[operand].dtype != self.operands[other].dtype
             ):
                 raise TypeError(
                     f"{self.name(operand)} has dtype {self.operands[operand].dtype}; it must be "
                     f"{self.name(other)}'s, {self.operands[other].dtype}"
                 )
+
+    def is_quantised(self, operand: str) -> bool:
+        return _formats.of_operand(operand, self.options) is not None
+
+    def check_quantised(self, operand: str) -> None:
+        name, value = self.name(operand), self.operands[operand]
+        option, block_format = operand + "_format", _formats.of_operand(operand, self.options)
+        if block_format is None:
+            raise TypeError(
+                f"{name} has dtype {value.dtype}; it must be float16, bfloat16 or float32, unless "
+                f"{option} says how it is quantised"
+            )
+        if dtype_name(value.dtype) != "uint8":
+            raise TypeError(f"{name} has dtype {value.dtype}; with {option} it must be uint8")
+        if len(value.shape) == 4:
+            size, block = value.shape[3], _formats.BLOCK_BYTES[block_format]
+            rule = "be whole blocks of {}, with 32 columns in {} bytes"
+            self.expect(size % block == 0, operand, "row size", size, rule, block_format, block)
+        if "k_new" in self.operands and block_format not in _formats.APPENDABLE:
+            raise ValueError(
+                f"{option} is {block_format!r}; an append quantises only into q8_0 and q4_0"
+            )
 
     def check_heads(self) -> None:
         for operand in ("q", "k", "v"):

@@ -9,7 +9,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from vkattn import _abi
+from vkattn import _abi, _formats
 from vkattn._abi import Feature, Pass
 from vkattn._options import UNBOUNDED, Options
 
@@ -24,7 +24,7 @@ class View(NamedTuple):
     strides: Sequence[int]
 
 
-ELEMENT_SIZES = {"bool": 1, "float16": 2, "bfloat16": 2, "float32": 4, "int32": 4}
+ELEMENT_SIZES = {"bool": 1, "uint8": 1, "float16": 2, "bfloat16": 2, "float32": 4, "int32": 4}
 ARRAYS = frozenset(field[0] for field in _abi.Call._fields_ if field[1] is _abi.Array)
 
 _FEATURES = {
@@ -41,6 +41,7 @@ _FEATURES = {
     "cache_index": Feature.CACHE_INDEX,
     "k_new": Feature.APPEND,
 }
+_TYPES = _abi.TYPES | _abi.FORMATS
 _TYPE_FIELDS = {
     **{name: f"{name}_type" for name in ("q", "k", "v", "o", "bias")},
     **{f"d_{name}": f"d_{name}_type" for name in ("q", "k", "v", "o", "bias")},
@@ -75,6 +76,20 @@ def _tensor(view: View) -> tuple[int, int, int, int, int]:
         strides[1] if shape[1] > 1 else 0,
         strides[2] if shape[2] > 1 else 0,
     )
+
+
+def _in_elements(name: str, view: View, block_format: str) -> View:
+    """A view of quantised bytes as the library counts it."""
+    block = _formats.BLOCK_BYTES[block_format]
+    for axis in range(3):
+        if view.shape[axis] > 1 and view.strides[axis] % block:
+            raise ValueError(
+                f"{name} has a stride of {view.strides[axis]} bytes on axis {axis}; it must be "
+                f"whole blocks of {block_format}, which have {block}"
+            )
+    shape = (*view.shape[:3], _formats.columns(view.shape[3], block_format))
+    strides = [_formats.columns(stride, block_format) for stride in view.strides[:3]]
+    return View(view.address, view.size, block_format, shape, (*strides, 1))
 
 
 def _describe_merge(views: Mapping[str, View], problem: _abi.Problem, call: _abi.Call) -> None:
@@ -123,6 +138,16 @@ def describe(
         _describe_merge(views, problem, call)
         return problem, call
 
+    for name in ("k", "v"):
+        if block_format := _formats.of_operand(name, options):
+            if which == Pass.BACKWARD:
+                raise ValueError(
+                    f"{name}_format is {block_format!r}; quantised keys and values have no "
+                    "backward pass"
+                )
+            views = {**views, name: _in_elements(name, views[name], block_format)}
+            if new := views.get(f"{name}_new"):
+                setattr(problem, f"{name}_new_type", _abi.TYPES[new.dtype])
     features = (
         Feature.CAUSAL * options["causal"]
         | Feature.ROTARY_INTERLEAVED * options["rotary_interleaved"]
@@ -132,12 +157,13 @@ def describe(
         setattr(call, name, (view.address, view.size) if name in ARRAYS else _tensor(view))
         features |= _FEATURES.get(name, 0)
         if name in _TYPE_FIELDS:
-            setattr(problem, _TYPE_FIELDS[name], _abi.TYPES[view.dtype])
+            setattr(problem, _TYPE_FIELDS[name], _TYPES[view.dtype])
     _describe_sizes(views, options, problem, call)
 
     problem.features = features
     problem.alignment = _abi.ALIGNMENTS[options["alignment"]]
     problem.key_splits = options["key_splits"]
+    problem.compute_type = _abi.TYPES.get(options["compute_dtype"], 0)
     problem.softcap = options["softcap"]
     problem.dropout = options["dropout"]
     left, right = options["window"]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from vkattn import _abi, _checks, _options, _residue, _sequences, _trace
+from vkattn import _abi, _checks, _formats, _options, _residue, _sequences, _trace
 from vkattn._abi import Pass
 from vkattn._describe import ARRAYS, View, describe, distinct_bytes, span
 from vkattn._errors import checked
@@ -127,7 +127,8 @@ def _empty_statistics(rows: Sequence[int]) -> dict[str, Array]:
 def _forward(request: _Request, with_lse: bool) -> dict[str, Array]:
     rows = request.inputs["q"].shape[:3]
     outputs = _empty_statistics(rows) if with_lse else {}
-    outputs["o"] = np.empty((*rows, request.inputs["v"].shape[3]), request.out_dtype)
+    columns = _formats.columns(request.inputs["v"].shape[3], request.options["v_format"])
+    outputs["o"] = np.empty((*rows, columns), request.out_dtype)
     _run(Pass.FORWARD, request.inputs, outputs, request.options, request.rng)
     return outputs
 
@@ -181,6 +182,10 @@ def attention(
             (1, heads, tokens, size). `max_q_len` and `max_k_len` default to the longest sequence.
         q_lengths, k_lengths: How many of its tokens each sequence uses.
         key_splits: Into how many ranges to split the keys. 0: as many as fill the device.
+        compute_dtype: float16 or bfloat16 lets float32 inputs be rounded to that precision as they
+            are loaded, so that they reach the matrix units. They keep their range.
+        k_format, v_format: "q8_0", "q4_0", "q4_1", "q5_0", "q5_1" or "iq4_nl". That array is then
+            uint8, with ggml's blocks on its last axis, and there is no backward pass.
         out_dtype: q's by default.
     """
     outputs = _forward(_parse(q, k, v, variants), return_lse)

@@ -9,7 +9,8 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, NamedTuple, TypedDict, TypeVar, get_args
 
-from vkattn import _abi
+from vkattn import _abi, _formats
+from vkattn._formats import Format
 
 Alignment = Literal["bottom_right", "top_left"]
 Window = tuple[int | None, int | None]
@@ -70,6 +71,14 @@ def _alignment(name: str, value: Any) -> Any:
     return value
 
 
+def check_precision(name: str, value: Any) -> str:
+    """The name of a floating-point type that is given by name, or as NumPy or PyTorch has it."""
+    found = value.__name__ if isinstance(value, type) else str(value).replace("torch.", "")
+    if found not in _abi.TYPES:
+        raise TypeError(f"{name} is {value!r}; it must be None, float16, bfloat16 or float32")
+    return found
+
+
 def _window(name: str, value: Any) -> tuple[int, int]:
     left, right = check_pair(name, value, "(left, right), with None for no bound")
     return (
@@ -117,6 +126,9 @@ class _CommonVariants(TypedDict, total=False):
     q_lengths: Annotated[Any, Operand("indices")]
     k_lengths: Annotated[Any, Operand("indices")]
     key_splits: Annotated[int, Option(0, "int", check_integer, (0, _abi.MAX_KEY_SPLITS))]
+    compute_dtype: Annotated[Any, Option(None, "str?", check_precision)]
+    k_format: Annotated[Format | None, Option(None, "str?", _formats.check_name)]
+    v_format: Annotated[Format | None, Option(None, "str?", _formats.check_name)]
     out_dtype: Annotated[Any, Setting(None)]
 
 

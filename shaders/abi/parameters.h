@@ -19,6 +19,11 @@
 #define VKA_FLAG_MERGE 0x400U
 #define VKA_FLAG_LAST_TILE_FIRST 0x800U
 
+/* vka__view.alignment. A row's grain is the most columns, of 8, 4 and 2, that divide its width. */
+#define VKA_ALIGNED_TO_ELEMENTS 0U
+#define VKA_ALIGNED_TO_GRAINS 1U /* Each starts on a multiple of its size, or of 16 bytes. */
+#define VKA_ALIGNED_TO_CHUNKS 2U /* Likewise, and rows are whole chunks or are padded to them. */
+
 /* vka__launch.subject: which tensor a small kernel works on. */
 #define VKA_SUBJECT_Q 0U
 #define VKA_SUBJECT_K 1U
@@ -75,7 +80,7 @@ VKA_ABI_STRUCT(vka__view) {
     vka__u64 head_stride;
     vka__u64 token_stride;
     vka__u32 type;
-    vka__u32 aligned; /* Every row is whole chunks on 16-byte boundaries. */
+    vka__u32 alignment;
 };
 
 /* A result of forward. */

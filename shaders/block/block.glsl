@@ -49,7 +49,7 @@ Address held_address(vka__view view, uint row, uint heads_on) {
 }
 
 bool is_aligned(uint side, vka__view view) {
-    return ALIGNED || (ON(side, WIDTH) % CHUNK == 0 && view.aligned != 0);
+    return ALIGNED || (ON(side, WIDTH) % 2 == 0 && view.alignment != VKA_ALIGNED_TO_ELEMENTS);
 }
 
 void hold(uint side, vka__view view) {

@@ -7,9 +7,11 @@ const Address NOWHERE = Address(0);
 
 // clang-format off
 layout(buffer_reference, buffer_reference_align = 16) restrict readonly buffer Quads { uvec4 at[]; };
+layout(buffer_reference, buffer_reference_align = 8) restrict readonly buffer Duos { uvec2 at[]; };
 layout(buffer_reference, buffer_reference_align = 4) restrict readonly buffer Words { uint at[]; };
 layout(buffer_reference, buffer_reference_align = 2) restrict readonly buffer Shorts { uint16_t at[]; };
 layout(buffer_reference, buffer_reference_align = 16) buffer OutQuads { uvec4 at[]; };
+layout(buffer_reference, buffer_reference_align = 8) buffer OutDuos { uvec2 at[]; };
 layout(buffer_reference, buffer_reference_align = 4) buffer OutWords { uint at[]; };
 layout(buffer_reference, buffer_reference_align = 2) buffer OutShorts { uint16_t at[]; };
 // clang-format on

@@ -1,9 +1,15 @@
-// Eight adjacent elements of a row, as a tensor stores them and as fp32. See abi/formats.h.
+// Eight adjacent elements of a row, as a floating-point tensor stores them and as fp32. See
+// abi/formats.h.
 #ifndef FORMATS_GLSL
 #define FORMATS_GLSL
 
 #define DECLARE_FORMAT(name, elements, bytes, alignment, tensors) const uint name = VKA_ABI_##name;
 VKA_FORMATS(DECLARE_FORMAT)
+
+// A macro, so that it gives a specialisation constant if `type` is one.
+#define FORMAT_BIT(name, elements, bytes, alignment, tensors) | 1u << name
+const uint QUANTISED_FORMATS = 0u VKA_QUANTISED_FORMATS(FORMAT_BIT);
+#define IS_QUANTISED(type) ((QUANTISED_FORMATS >> (type) & 1) != 0)
 
 #include "memory/conversions.glsl"
 
@@ -21,9 +27,8 @@ const Chunk ZERO_CHUNK = Chunk(uvec4(0), uvec4(0));
 
 // In bytes. The table has four bits for each format, so that a constant type folds at once.
 uint element_size(uint type) {
-#define SIZE_ENTRY(name, elements, bytes, alignment, tensors)                                      \
-    | (elements == 1 ? uint(bytes) << 4 * (name % 8) : 0u)
-    return (0u VKA_FORMATS(SIZE_ENTRY)) >> 4 * type & 15;
+#define SIZE_ENTRY(name, elements, bytes, alignment, tensors) | uint(bytes) << 4 * name
+    return (0u VKA_FLOAT_FORMATS(SIZE_ENTRY)) >> 4 * type & 15;
 }
 
 // Whether an element fills a word, and so a chunk both its quads.
@@ -44,7 +49,17 @@ Octet decode(Chunk chunk, uint type) {
     Octet values = Octet(0);
 #define DECODE(name, elements, bytes, alignment, tensors)                                          \
     if (type == name) values = decode_##name(chunk);
-    VKA_FORMATS(DECODE)
+    VKA_FLOAT_FORMATS(DECODE)
+    return values;
+}
+
+// Keeps the largest numbers of fp32 from rounding up to infinity in bf16.
+Octet within_bf16(Octet values) {
+    const float largest = 3.38953139e38;
+    UNROLLED (i, 2) {
+        vec4 limited = clamp(values[i], -largest, largest);
+        values[i] = mix(values[i], limited, lessThanEqual(abs(values[i]), vec4(LARGEST)));
+    }
     return values;
 }
 

@@ -5,13 +5,15 @@
 
 #include "memory/address.glsl"
 #include "memory/formats.glsl"
+#include "memory/grains.glsl"
 
 // Compilers inline first and simplify later, which takes seconds in unrolled code. A branch on a
 // specialisation constant itself, rather than on an argument, is dropped before that.
 #ifdef VKA_ABI_CONSTANTS_H
 const bool MAY_BE_UNALIGNED = !ALIGNED;
+const bool MAY_BE_GRAINED = (IS_GRAINED(WIDTH_QK) ? 1 : 0) + (IS_GRAINED(WIDTH_V) ? 1 : 0) != 0;
 #else
-const bool MAY_BE_UNALIGNED = true;
+const bool MAY_BE_UNALIGNED = true, MAY_BE_GRAINED = false;
 #endif
 
 uint load_bits(Address row, uint column, uint type) {
@@ -27,19 +29,45 @@ void store_bits(Address row, uint column, uint type, uint bits) {
     }
 }
 
-float load_element(Address row, uint column, uint type) {
-    uint bits = load_bits(row, column, type);
+float element_value(uint bits, uint type) {
     return fills_words(type) ? uintBitsToFloat(bits) : widen_pair(bits, type).x;
 }
 
+uint element_bits(float value, uint type) {
+    return fills_words(type) ? floatBitsToUint(value) : narrow(vec4(value), type).x;
+}
+
+float load_element(Address row, uint column, uint type) {
+    return element_value(load_bits(row, column, type), type);
+}
+
 void store_element(Address row, uint column, uint type, float value) {
-    store_bits(row, column, type,
-               fills_words(type) ? floatBitsToUint(value) : narrow(vec4(value), type).x);
+    store_bits(row, column, type, element_bits(value, type));
 }
 
 Chunk load_aligned_chunk(Address row, uint index, uint type) {
     if (!fills_words(type)) return Chunk(Quads(row).at[index], uvec4(0));
     return Chunk(Quads(row).at[2 * index], Quads(row).at[2 * index + 1]);
+}
+
+// Chunk `index` of an aligned row, given that chunk's own address.
+Chunk load_chunk_at(Address address, uint index, uint width, uint type) {
+    if (MAY_BE_GRAINED) {
+        if (IS_GRAINED(width)) return load_grains(address, index, width, type);
+    }
+    return load_aligned_chunk(address, 0, type);
+}
+
+void store_aligned_chunk(Address row, uint index, uint width, uint type, Chunk chunk) {
+    if (MAY_BE_GRAINED) {
+        if (IS_GRAINED(width)) {
+            store_grains(advance(row, index, CHUNK * element_size(type)), index, width, type,
+                         chunk);
+            return;
+        }
+    }
+    OutQuads(row).at[fills_words(type) ? 2 * index : index] = chunk.low;
+    if (fills_words(type)) OutQuads(row).at[2 * index + 1] = chunk.high;
 }
 
 Chunk load_unaligned_chunk(Address row, uint index, uint width, uint type) {
@@ -69,7 +97,12 @@ Chunk load_chunk(Address row, uint index, uint width, uint type, bool aligned) {
     Chunk chunk = ZERO_CHUNK;
     if (row != NOWHERE && index * CHUNK < width) {
         if (aligned) {
-            chunk = load_aligned_chunk(row, index, type);
+            if (MAY_BE_GRAINED) {
+                Address address = advance(row, index, CHUNK * element_size(type));
+                chunk = load_chunk_at(address, index, width, type);
+            } else {
+                chunk = load_aligned_chunk(row, index, type);
+            }
         } else if (MAY_BE_UNALIGNED) {
             chunk = load_unaligned_chunk(row, index, width, type);
         }
@@ -82,8 +115,7 @@ void store_chunk(Address row, uint index, uint width, uint type, bool aligned, O
     if (row != NOWHERE && index * CHUNK < width) {
         Chunk chunk = encode(values, type);
         if (aligned) {
-            OutQuads(row).at[fills_words(type) ? 2 * index : index] = chunk.low;
-            if (fills_words(type)) OutQuads(row).at[2 * index + 1] = chunk.high;
+            store_aligned_chunk(row, index, width, type, chunk);
         } else if (MAY_BE_UNALIGNED) {
             store_unaligned_chunk(row, index, width, type, chunk);
         }
@@ -91,12 +123,16 @@ void store_chunk(Address row, uint index, uint width, uint type, bool aligned, O
 }
 
 // For the small kernels, which learn a tensor's type and alignment at run time.
+bool has_whole_chunks(vka__view view) {
+    return view.alignment == VKA_ALIGNED_TO_CHUNKS;
+}
+
 Octet load_octet(vka__view view, Address row, uint index, uint width) {
-    return decode(load_chunk(row, index, width, view.type, view.aligned != 0), view.type);
+    return decode(load_chunk(row, index, width, view.type, has_whole_chunks(view)), view.type);
 }
 
 void store_octet(vka__view view, Address row, uint index, uint width, Octet values) {
-    store_chunk(row, index, width, view.type, view.aligned != 0, values);
+    store_chunk(row, index, width, view.type, has_whole_chunks(view), values);
 }
 
 #endif

@@ -19,8 +19,8 @@ Tokens tokens_of(vka__view view, uint batch, Span span, uint head, uint page_siz
     bool paged = page_size != 0;
     Address base = row_address(view, paged ? 0 : span.entry, head, paged ? 0 : span.first);
     Address table = advance(call.page_table, batch, advance(NOWHERE, call.page_table_stride, 4));
-    return Tokens(base, view.token_stride, view.aligned != 0, page_size, call.keys.entries,
-                  span.first, view.batch_stride, table);
+    return Tokens(base, view.token_stride, view.alignment != VKA_ALIGNED_TO_ELEMENTS, page_size,
+                  call.keys.entries, span.first, view.batch_stride, table);
 }
 
 uint page_of(Tokens tokens, uint token) {

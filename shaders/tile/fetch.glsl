@@ -36,9 +36,6 @@ void look_up_pages(uint first, Range valid) {
     }
 }
 
-// An aligned chunk that is not there is read from here, so that no load is conditional.
-#define ZEROS launch.parameters
-
 bool is_padded(uint side, uint piece) {
     return (piece + 1) * ON(side, PIECE_CHUNKS) > ON(side, WIDTH) / CHUNK;
 }
@@ -50,15 +47,17 @@ uint chunk_of(uint side, uint piece, Place place) {
     return repeats ? min(chunk, (ON(side, WIDTH) - 1) / CHUNK) : chunk;
 }
 
-// A whole step: addresses that all share, and 32-bit offsets. `origins` are where the step would
-// start if all of it were spaced like that stretch.
+// `origins` are where the step would start if all of it were spaced like that stretch.
+Address origin_of_row(Address origins[STRETCHES], uint row) {
+    Address origin = origins[0];
+    UNROLLED (s, STRETCHES - 1) origin = row >= (s + 1) * STRETCH_ROWS ? origins[s + 1] : origin;
+    return origin;
+}
+
+// A whole step: addresses that all share, and 32-bit offsets.
 Address locate_in_whole(uint side, uint piece, Place place, Address origins[STRETCHES],
                         uint stride) {
-    Address origin = origins[0];
-    UNROLLED (s, STRETCHES - 1) {
-        bool is_past = place.shift.row + place.own.row >= (s + 1) * STRETCH_ROWS;
-        origin = is_past ? origins[s + 1] : origin;
-    }
+    Address origin = origin_of_row(origins, place.shift.row + place.own.row);
     uint size = CHUNK * element_size(ON(side, STREAMED_TYPE));
     uint own = place.is_usual ? usual_offsets[side] : offset_of(side, place.own);
     uint shift = place.shift.row * stride + (chunk_of(side, piece, place) - place.own.chunk) * size;
@@ -91,12 +90,13 @@ bool find_origins(Tokens tokens, uint first, Range valid, out Address origins[ST
 
 void load_chunks(uint side, uint piece, Address chunks[LOADS]) {
     UNROLLED (i, LOADS) {
-        bool is_padding = ON(side, DOTS) && is_padded(side, piece) &&
-                          chunk_of(side, piece, place_of(side, i)) >= ON(side, WIDTH) / CHUNK;
+        uint chunk = chunk_of(side, piece, place_of(side, i)), width = ON(side, WIDTH);
+        bool is_padding =
+            ON(side, DOTS) && is_padded(side, piece) && chunk >= CEIL_DIV(width, CHUNK);
         Address address = is_padding ? ZEROS : chunks[i];
         fetched[side][i] = ZERO_CHUNK;
         if (i < ON(side, LOADS))
-            fetched[side][i] = load_aligned_chunk(address, 0, ON(side, STREAMED_TYPE));
+            fetched[side][i] = load_chunk_at(address, chunk, width, ON(side, STREAMED_TYPE));
     }
 }
 
@@ -121,7 +121,8 @@ void fetch_aligned(uint side, uint piece, Tokens tokens, uint first, Range valid
     if (find_origins(tokens, first, valid, origins)) {
         UNROLLED (i, LOADS)
             chunks[i] = locate_in_whole(side, piece, place_of(side, i), origins, tokens.stride.x);
-        if (LOADS_BY_INDEX && !(ON(side, DOTS) && is_padded(side, piece))) {
+        bool needs_zeros = IS_GRAINED(ON(side, WIDTH)) || ON(side, DOTS) && is_padded(side, piece);
+        if (LOADS_BY_INDEX && !needs_zeros) {
             load_by_index(side, piece, origins[0], tokens.stride.x);
         } else if (DELAYS_LOADS) {
             load_chunks(side, piece, chunks);
@@ -152,7 +153,7 @@ void fetch_unaligned(uint side, uint piece, Tokens tokens, uint first, Range val
 void fetch(uint side, uint piece, uint first, Range valid) {
     if (ALIGNED) {
         fetch_aligned(side, piece, streams[side], first, valid);
-    } else if (ON(side, WIDTH) % CHUNK == 0 && streams[side].is_aligned) {
+    } else if (ON(side, WIDTH) % 2 == 0 && streams[side].is_aligned) {
         fetch_aligned(side, piece, streams[side], first, valid);
     } else {
         fetch_unaligned(side, piece, streams[side], first, valid);

@@ -1,10 +1,13 @@
-// A SCALED kernel takes bf16 or fp32 rows to fp16 matrices. Each row has an exponent of its own:
+// A SCALED kernel takes bf16, fp32 or quantised rows to fp16 matrices. Each row has an exponent of
+// its own:
 //
 //   value = operand 2^exponent
 //
 // An ordinary row, whose largest element is well within fp16's range, has the exponent 0. The first
 // run assumes that of every row, and only watches for one that is not. A careful run measures each.
 // No row's exponent depends on another row, which may be hidden.
+//
+// If only Q is scaled, forward needs no careful run, since it measures Q before the first step.
 //
 // Gradients are seldom in range. Held dO is always measured, and the rows of streamed dO are
 // ordinary if they are in range after the stream's exponent.
@@ -14,14 +17,23 @@
 #extension GL_KHR_memory_scope_semantics : require
 
 #include "memory/exponents.glsl"
+#include "memory/quantised.glsl"
 #include "tile/care.glsl"
 #include "tile/fetch.glsl"
+
+const uint INPUT_TYPES =
+    1u << HELD_TYPE_QK | 1u << HELD_TYPE_V | 1u << STREAMED_TYPE_QK | 1u << STREAMED_TYPE_V;
+const bool READS_F32 = (INPUT_TYPES >> F32 & 1) != 0;
+const bool QUANTISED_QK = IS_QUANTISED(STREAMED_TYPE_QK),
+           QUANTISED_V = IS_QUANTISED(STREAMED_TYPE_V);
+const bool QUANTISED = QUANTISED_QK || QUANTISED_V, ALL_QUANTISED = QUANTISED_QK && QUANTISED_V;
 
 // The exponents of an ordinary row's largest element. Other rows are taken to the highest, which
 // leaves room to round up. Without denormals, the small elements of a row need all the room below.
 const int HIGHEST_ORDINARY = 14, LOWEST_ORDINARY = FLUSHES ? HIGHEST_ORDINARY : -13;
 
 int stream_exponents[SIDES] = {0, 0};
+bool has_held_exponents = false; // A row of the team's may not be ordinary. Only without CARE.
 
 bool is_scaled(uint type) {
     return SCALED && type != F16;
@@ -36,6 +48,12 @@ bool is_gradient(uint side, bool is_held) {
 void watch(float magnitude) {
     const uint least = (LOWEST_ORDINARY + 3 + 127) << 23, end = (HIGHEST_ORDINARY + 128) << 23;
     need_care_if(floatBitsToUint(magnitude) - least >= end - least && magnitude != 0);
+}
+
+// A quantised value is a multiple of fp16's least denormal, so it can only be too large.
+float magnitude_of(Factors factors, Coding coding) {
+    float bound = value_bound(factors, coding);
+    return FLUSHES ? bound : max(bound, 1);
 }
 
 // ---- The table of exponents, in shared memory: the tile's rows, and then the step's ----
@@ -78,25 +96,39 @@ void find_held_exponents(uint side, const PerLayer magnitudes) {
         if (!is_gradient(side, true)) watch(magnitudes[layer]);
     }
     barrier();
+    if (CARE == VKA_CARE_NEVER) {
+        has_held_exponents =
+            TEAMS_ACROSS == 1 ? team_any(care.is_needed) : workgroup_any(care.is_needed);
+    }
+}
+
+// Of a chunk of a streamed row, or of a block if it is quantised.
+float load_magnitude(uint side, Address row, uint index) {
+    uint type = ON(side, STREAMED_TYPE);
+    if (QUANTISED) {
+        if (ON(side, QUANTISED))
+            return magnitude_of(load_factors(row, index, type), coding_of(type));
+    }
+    if (ALL_QUANTISED) return 0;
+    return magnitude_of(decode(load_chunk(row, index, ON(side, WIDTH), type, ALIGNED), type));
 }
 
 // Reads the rows on its own, since a step may be staged in pieces.
 void enter_streamed_exponents(uint side, uint first, Range valid) {
     if (!is_scaled(ON(side, STREAMED_TYPE))) return;
-    uint chunks = CEIL_DIV(ON(side, WIDTH), CHUNK), type = ON(side, STREAMED_TYPE);
-    [[dont_unroll]] for (uint i = gl_LocalInvocationIndex; i < STEP * chunks; i += THREADS) {
-        uint row = i / chunks;
+    uint parts = CEIL_DIV(ON(side, WIDTH), ON(side, QUANTISED) ? BLOCK_COLUMNS : CHUNK);
+    [[dont_unroll]] for (uint i = gl_LocalInvocationIndex; i < STEP * parts; i += THREADS) {
+        uint row = i / parts;
         if (!covers(valid, first + row, 1)) continue;
-        Address address = token_address(streams[side], first + row);
-        Octet values =
-            decode(load_chunk(address, i % chunks, ON(side, WIDTH), type, ALIGNED), type);
-        enter_exponent(side, TILE_ROWS + row, magnitude_of(values), stream_exponents[side], true);
+        float magnitude =
+            load_magnitude(side, token_address(streams[side], first + row), i % parts);
+        enter_exponent(side, TILE_ROWS + row, magnitude, stream_exponents[side], true);
     }
 }
 
 // Comes before the first commit of the step from token `first` on.
 void find_streamed_exponents(uint first, Range valid) {
-    if (!SCALED) return;
+    if (!SCALED || CARE == VKA_CARE_NEVER) return;
     if (!is_careful()) return;
     barrier();
     clear_exponents(QK, TILE_ROWS, STEP);
@@ -110,21 +142,27 @@ void find_streamed_exponents(uint first, Range valid) {
 // ---- Chunks as the products take them ----
 
 // Whether any input differs in type from the operands. An unused side has type 0.
-#define DIFFERS(type) (type * (type ^ OPERAND_TYPE))
-const uint DIFFERENCES = DIFFERS(HELD_TYPE_QK) + DIFFERS(HELD_TYPE_V) + DIFFERS(STREAMED_TYPE_QK) +
-                         DIFFERS(STREAMED_TYPE_V);
-const bool CONVERTS = DIFFERENCES != 0;
+const uint CONVERTED_TYPES = ~(1u | 1u << OPERAND_TYPE | QUANTISED_FORMATS);
+const bool CONVERTS_HELD = ((1u << HELD_TYPE_QK | 1u << HELD_TYPE_V) & CONVERTED_TYPES) != 0;
+const bool CONVERTS_STREAMED =
+    ((1u << STREAMED_TYPE_QK | 1u << STREAMED_TYPE_V) & CONVERTED_TYPES) != 0;
 
-Chunk held_operand(uint side, Chunk chunk, uint row) {
-    if (!CONVERTS) return chunk;
-    if (ON(side, HELD_TYPE) == OPERAND_TYPE) return chunk;
-    Octet values = decode(chunk, ON(side, HELD_TYPE));
-    if (SCALED) values *= power_of_two(-held_exponent(side, row));
+Chunk operands_of(Octet values) {
+    if (OPERAND_TYPE == BF16 && READS_F32) values = within_bf16(values);
     return encode(values, OPERAND_TYPE);
 }
 
+Chunk held_operand(uint side, Chunk chunk, uint row) {
+    if (QUANTISED_QK) chunk = in_decoded_order(chunk, HELD_TYPE_QK);
+    if (!CONVERTS_HELD) return chunk;
+    if (ON(side, HELD_TYPE) == OPERAND_TYPE) return chunk;
+    Octet values = decode(chunk, ON(side, HELD_TYPE));
+    if (SCALED) values *= power_of_two(-held_exponent(side, row));
+    return operands_of(values);
+}
+
 Chunk streamed_operand(uint side, Chunk chunk, uint row, bool carefully) {
-    if (!CONVERTS) return chunk;
+    if (!CONVERTS_STREAMED) return chunk;
     if (ON(side, STREAMED_TYPE) == OPERAND_TYPE) return chunk;
     Octet values = decode(chunk, ON(side, STREAMED_TYPE));
     if (SCALED) {
@@ -137,13 +175,13 @@ Chunk streamed_operand(uint side, Chunk chunk, uint row, bool carefully) {
             watch((sums.x + sums.y) + (sums.z + sums.w));
         }
     }
-    return encode(values, OPERAND_TYPE);
+    return operands_of(values);
 }
 
 // Makes the dots of a strip on the QK side those of the values, rather than of the operands.
 void unscale_dots(inout Scores dots, uint strip) {
     if (!SCALED) return;
-    if (!is_careful()) return;
+    if (CARE == VKA_CARE_NEVER ? !has_held_exponents : !is_careful()) return;
     UNROLLED (x, LANE_SCORES) {
         dots[x] *= power_of_two(held_exponent(QK, lane_row(row_of(x))) +
                                 streamed_exponent(QK, strip + column_of(x)));

@@ -37,20 +37,23 @@ void commit_transposed(uint side, uint which, Place place, uvec4 first_row, uvec
     }
 }
 
+// The invocation's load `i`. A transposed row is written together with the `previous` one.
+void commit_chunk(uint side, uint which, Place place, uint i, Chunk chunk, uvec4 previous) {
+    if (ON(side, DOTS) || !ON(side, TRANSPOSES)) commit_row(side, which, place, chunk);
+    if (TRANSPOSED) {
+        if (ON(side, TRANSPOSES) && i % 2 == 1)
+            commit_transposed(side, which, place, previous, chunk.low);
+    }
+}
+
 void commit_chunks(uint side, uint which, bool carefully) {
     uvec4 previous = uvec4(0);
     UNROLLED (i, LOADS) {
         Place place = place_of(side, i);
         Chunk chunk =
             streamed_operand(side, fetched[side][i], place.own.row + place.shift.row, carefully);
-        if (place.exists && (ON(side, DOTS) || !ON(side, TRANSPOSES))) {
-            commit_row(side, which, place, chunk);
-        }
-        if (TRANSPOSED) {
-            bool ends_pair = place.exists && ON(side, TRANSPOSES) && i % 2 == 1;
-            if (ends_pair) commit_transposed(side, which, place, previous, chunk.low);
-            previous = chunk.low;
-        }
+        if (place.exists) commit_chunk(side, which, place, i, chunk, previous);
+        previous = chunk.low;
     }
 }
 

@@ -57,6 +57,7 @@ void store_sums(uint side, Address rows[STACK], bool is_split, bool is_aligned) 
         UNROLLED (f, FRAGMENTS) {
             if (f < ON(side, FRAGMENTS)) {
                 Octet values = chunk_from_sum(sums[side][f][layer]);
+                if (QUANTISED_V) values = in_decoded_order(values);
                 Address row = owns_chunk() ? rows[layer] : NOWHERE;
                 uint chunk = transfer_chunk(f), width = ON(side, WIDTH);
                 if (is_split) {

@@ -36,5 +36,5 @@ const char *vka_path_name(vka_path path) {
 }
 
 size_t vka_type_size(vka_type type) {
-    return vka__format_of(type).block_bytes;
+    return vka__is_quantised(type) ? 0 : vka__format_of(type).block_bytes;
 }

@@ -129,6 +129,10 @@ static const choice paths[] = {{"auto", VKA_PATH_AUTO}, {"matrix", VKA_PATH_MATR
 static const choice types[] = {{"fp16", VKA_TYPE_F16}, {"bf16", VKA_TYPE_BF16},
     {"fp32", VKA_TYPE_F32}, {"f16", VKA_TYPE_F16}, {"f32", VKA_TYPE_F32},
     {"float16", VKA_TYPE_F16}, {"bfloat16", VKA_TYPE_BF16}, {"float32", VKA_TYPE_F32}, {NULL, 0}};
+static const choice kv_types[] = {{"fp16", VKA_TYPE_F16}, {"bf16", VKA_TYPE_BF16},
+    {"fp32", VKA_TYPE_F32}, {"q8_0", VKA_TYPE_Q8_0}, {"q4_0", VKA_TYPE_Q4_0},
+    {"q4_1", VKA_TYPE_Q4_1}, {"q5_0", VKA_TYPE_Q5_0}, {"q5_1", VKA_TYPE_Q5_1},
+    {"iq4_nl", VKA_TYPE_IQ4_NL}, {NULL, 0}};
 static const choice passes[] = {{"forward", FORWARD}, {"backward", BACKWARD},
     {"both", FORWARD | BACKWARD}, {NULL, 0}};
 static const choice forms[] = {{"tuned", VKA_FORM_TUNED + 1}, {"plain", VKA_FORM_PLAIN + 1},
@@ -145,6 +149,10 @@ static const option table[] = {
      AT(passes), parse_choice, .choices = passes},
     {"--dtype", "fp16|bf16|fp32", TIMING | CLI_DEMO, "Default: fp16",
      AT(type), parse_choice, .choices = types},
+    {"--kv-dtype", "fp16|bf16|fp32|q8_0|q4_0|q4_1|q5_0|q5_1|iq4_nl", CLI_BENCH,
+     "The type of K and V. Default: --dtype", AT(kv_type), parse_choice, .choices = kv_types},
+    {"--compute-dtype", "fp16|bf16|fp32", CLI_BENCH, "Let fp32 inputs be rounded to this type",
+     AT(compute_type), parse_choice, .choices = types},
     {"--layout", "bhsd|bshd", CLI_BENCH, "The order of the axes in memory. Default: bhsd",
      AT(tokens_first), parse_choice, .choices = layouts},
     {"--window", "N", CLI_BENCH, "A query sees the N keys up to its position",

@@ -25,6 +25,8 @@ typedef struct cli_options {
     const char *python;
     uint32_t path;         /* vka_path */
     uint32_t type;         /* vka_type */
+    uint32_t kv_type;      /* vka_type */
+    uint32_t compute_type; /* vka_type */
     uint32_t passes;       /* VKA_PASS_BIT bits */
     uint32_t tokens_first; /* The layout is (batch, tokens, heads, columns). */
     uint32_t timed_form;   /* One more than the vka__form. */

@@ -3,6 +3,7 @@
 #include "problem/operands.h"
 #include "problem/placement.h"
 #include "problem/rules.h"
+#include "problem/types.h"
 
 #include "base/arithmetic.h"
 #include "base/sized.h"
@@ -17,6 +18,7 @@ static vka_status check_pass(const vka_problem *problem, const vka_call *call, v
                          "call.pass is %" PRIu32 "; it must be %s, %s or %s", call->pass, names[0],
                          names[1], names[2]);
     }
+    if (call->pass == VKA_PASS_BACKWARD) VKA_TRY(vka__check_differentiable(problem, error));
     if (call->pass == VKA_PASS_BACKWARD && vka__problem_has_cache(problem)) {
         return vka__invalid(error, "cache-backward",
                             "call.pass is VKA_PASS_BACKWARD, but a cache has no backward pass");
@@ -154,7 +156,10 @@ static vka_status check_pass_fields(const vka_problem *problem, const vka_call *
         return vka__invalid(error, "residue-without-lse",
                             "call.lse.address is 0; lse_residue is written only together with lse");
     }
-    if (call->pass == VKA_PASS_FORWARD) return check_cache(problem, call, error);
+    if (call->pass == VKA_PASS_FORWARD) {
+        VKA_TRY(check_cache(problem, call, error));
+        return vka__check_whole_blocks(problem, call, error);
+    }
     VKA_CHECK_RANGE(call, part_count, 1, VKA_MAX_MERGE_PARTS, "part-count-range");
     return vka__require(call->parts, "call.parts", error);
 }

@@ -1,5 +1,6 @@
 #include "problem/operands.h"
 
+#include "abi/formats.h"
 #include "base/arithmetic.h"
 
 #include <string.h>
@@ -72,8 +73,8 @@ const vka__operand_spec vka__operand_specs[] = {
      .flags = ARRAY},
     {CALL(page_table), SHAPE(BATCH, ONE, ONE, PAGES), BYTES(4), USES(IN, NO, NO), PAGES,
      .flags = ARRAY, STRIDE(page_table_stride)},
-    {CALL(k_new), NEW_KEYS(HEAD_SIZE),   TYPE(k_type), USES(IN, NO, NO),       FEATURE(APPEND)},
-    {CALL(v_new), NEW_KEYS(V_HEAD_SIZE), TYPE(v_type), USES(MAYBE_IN, NO, NO), FEATURE(APPEND)},
+    {CALL(k_new), NEW_KEYS(HEAD_SIZE),   TYPE(k_new_type), USES(IN, NO, NO),       FEATURE(APPEND)},
+    {CALL(v_new), NEW_KEYS(V_HEAD_SIZE), TYPE(v_new_type), USES(MAYBE_IN, NO, NO), FEATURE(APPEND)},
     {CALL(rotary_cos), ANGLES, TYPE(rotary_type), USES(IN, NO, NO), ROTARY, .flags = ARRAY},
     {CALL(rotary_sin), ANGLES, TYPE(rotary_type), USES(IN, NO, NO), ROTARY, .flags = ARRAY},
 
@@ -118,11 +119,14 @@ bool vka__operand_is_enabled(const vka__operand_spec *spec, const vka_problem *r
     return (resolved->features & spec->needs) == spec->needs;
 }
 
-static int64_t element_size(const vka__operand_spec *spec, const vka_problem *resolved) {
-    if (spec->type_offset == 0) return (int64_t)spec->fixed_size;
+static vka__format format_of(const vka__operand_spec *spec, const vka_problem *resolved) {
+    if (spec->type_offset == 0) {
+        const uint32_t size = (uint32_t)spec->fixed_size;
+        return (vka__format){.block_elements = 1, .block_bytes = size, .alignment = size};
+    }
     uint32_t type;
     memcpy(&type, (const char *)resolved + spec->type_offset, sizeof type);
-    return (int64_t)vka_type_size((vka_type)type);
+    return vka__format_of(type);
 }
 
 /* An operand's field as a tensor: an array gets the strides that its shape implies. */
@@ -157,12 +161,19 @@ bool vka__operand_describe(const vka__operand_spec *spec, int part, const vka_pr
     operand->use = spec->uses[call->pass];
     const bool appends = call->batch > 0 && call->new_len > 0;
     if (appends && (spec->flags & VKA_OPERAND_CACHE)) operand->use |= VKA_USE_WRITE;
-    operand->element_size = element_size(spec, resolved);
+    const vka__format format = format_of(spec, resolved);
+    operand->element_size = format.block_bytes;
+    operand->alignment = format.alignment;
+    operand->block_size = format.block_elements;
 
     const vka_tensor tensor = load(operand, call);
     operand->address = tensor.address;
     operand->size = tensor.size;
-    const int64_t strides[] = {tensor.batch_stride, tensor.head_stride, tensor.token_stride};
+    int64_t strides[] = {tensor.batch_stride, tensor.head_stride, tensor.token_stride};
+    if (operand->block_size > 1) {
+        operand->shape[VKA_AXIS_COLUMN] /= operand->block_size;
+        for (int axis = 0; axis < VKA_AXIS_COLUMN; axis++) strides[axis] /= operand->block_size;
+    }
     uint64_t elements = (uint64_t)operand->shape[VKA_AXIS_COLUMN];
     for (int axis = 0; axis < VKA_AXIS_COLUMN; axis++) {
         if ((spec->flags & VKA_OPERAND_SUMMED) && strides[axis] == 0) operand->shape[axis] = 1;
@@ -197,8 +208,10 @@ size_t vka__call_operands(const vka_problem *resolved, const vka_call *call,
 void vka__operand_store(const vka__operand *operand, vka_call *call, vka_part *parts) {
     const vka__operand_spec *spec = operand->spec;
     char *owner = operand->part < 0 ? (char *)call : (char *)&parts[operand->part];
-    const vka_tensor tensor = {operand->address, operand->size, operand->strides[VKA_AXIS_BATCH],
-                               operand->strides[VKA_AXIS_HEAD], operand->strides[VKA_AXIS_TOKEN]};
+    const vka_tensor tensor = {operand->address, operand->size,
+                               operand->strides[VKA_AXIS_BATCH] * operand->block_size,
+                               operand->strides[VKA_AXIS_HEAD] * operand->block_size,
+                               operand->strides[VKA_AXIS_TOKEN] * operand->block_size};
     if (!(spec->flags & VKA_OPERAND_ARRAY)) {
         memcpy(owner + spec->offset, &tensor, sizeof tensor);
         return;

@@ -59,7 +59,8 @@ typedef struct vka__operand_spec {
     size_t batch_stride_offset;      /* Of an array's batch stride in vka_call; 0 if dense. */
 } vka__operand_spec;
 
-/* A row of the table, as one call fills it in. It has at least one element. */
+/* A row of the table, as one call fills it in. It has at least one element. In a quantised tensor
+ * a whole block counts as one element here, and as one column. */
 typedef struct vka__operand {
     const vka__operand_spec *spec;
     int part;     /* Its index in `parts`, or -1. */
@@ -68,6 +69,8 @@ typedef struct vka__operand {
     uint64_t size;
     uint64_t span; /* Bytes from its first element to the end of its last; saturates. */
     int64_t element_size;
+    int64_t alignment;               /* Of its address, in bytes. */
+    int64_t block_size;              /* How many of the caller's elements make one of these. */
     int64_t shape[VKA_AXIS_COUNT];   /* 1 on the axes that d_bias is summed over. */
     int64_t strides[VKA_AXIS_COUNT]; /* In elements; 0 on an axis of length 1, but for columns. */
 } vka__operand;

@@ -28,11 +28,13 @@ static phrase name_of(const vka__operand *operand) {
 static phrase layout_of(const vka__operand *operand) {
     const int64_t *shape = operand->shape;
     const int64_t *strides = operand->strides;
+    const int64_t block = operand->block_size;
     phrase layout;
     (void)snprintf(layout.text, sizeof layout.text,
                    "shape (%" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64
                    ") and strides (%" PRId64 ", %" PRId64 ", %" PRId64 ", 1)",
-                   shape[0], shape[1], shape[2], shape[3], strides[0], strides[1], strides[2]);
+                   shape[0], shape[1], shape[2], shape[3] * block, strides[0] * block,
+                   strides[1] * block, strides[2] * block);
     return layout;
 }
 
@@ -41,17 +43,18 @@ static vka_status check_fit(const vka__operand *operand, vka_error *error) {
         return vka__invalid(error, "tensor-missing", "%s.address is 0, but this call needs it",
                             name_of(operand).text);
     }
-    if ((operand->address & (uint64_t)(operand->element_size - 1)) != 0) {
+    if ((operand->address & (uint64_t)(operand->alignment - 1)) != 0) {
         return vka__invalid(error, "address-alignment",
                             "%s.address is 0x%" PRIx64 "; it must be a multiple of its element's "
                             "%" PRId64 " bytes",
-                            name_of(operand).text, operand->address, operand->element_size);
+                            name_of(operand).text, operand->address, operand->alignment);
     }
     for (int axis = 0; axis < VKA_AXIS_COLUMN; axis++) {
         if (operand->strides[axis] < 0) {
             return vka__invalid(error, "stride-negative",
                                 "%s.%s is %" PRId64 "; it must not be negative",
-                                name_of(operand).text, stride_names[axis], operand->strides[axis]);
+                                name_of(operand).text, stride_names[axis],
+                                operand->strides[axis] * operand->block_size);
         }
     }
     if (operand->span > VKA_MAX_TENSOR_SIZE) {
@@ -90,6 +93,7 @@ static bool merges_in_place(const vka_problem *resolved, const vka__operand *out
 static vka_status check_v_in_k(const vka_problem *resolved, const vka__operand *k,
                                const vka__operand *v, vka_error *error) {
     if (resolved->k_type == resolved->v_type && same_strides(k, v) && v->address >= k->address &&
+        (v->address - k->address) % (uint64_t)k->element_size == 0 &&
         v->address + v->span <= k->address + k->span) {
         return VKA_OK;
     }
@@ -171,22 +175,27 @@ vka_status vka__check_outside_workspace(const vka__operand *operands, size_t cou
 
 static vka_status check_operand_aligned(const vka__operand *operand, vka_error *error) {
     const char *name = operand->spec->name;
-    if (operand->address % VKA_ALIGNED_BYTES != 0) {
+    /* Quantised blocks are loaded the same way wherever they lie. */
+    const uint64_t row_size = (uint64_t)(operand->shape[VKA_AXIS_COLUMN] * operand->element_size);
+    const int64_t boundary =
+        operand->block_size > 1 ? operand->alignment : (int64_t)vka__grain_size(row_size);
+    if (operand->address % (uint64_t)boundary != 0) {
         return vka__invalid(error, "promise-aligned",
                             "call.%s.address is 0x%" PRIx64
-                            "; VKA_PROMISE_ALIGNED needs a multiple of %d",
-                            name, operand->address, VKA_ALIGNED_BYTES);
+                            "; VKA_PROMISE_ALIGNED needs a multiple of %" PRId64,
+                            name, operand->address, boundary);
     }
     for (int axis = 0; axis < VKA_AXIS_COLUMN; axis++) {
         const int64_t bytes = operand->strides[axis] * operand->element_size;
-        if (bytes % VKA_ALIGNED_BYTES != 0 ||
+        if (bytes % boundary != 0 ||
             (axis == VKA_AXIS_TOKEN && bytes > VKA_ABI_MAX_ALIGNED_STRIDE)) {
             return vka__invalid(error, "promise-aligned",
                                 "call.%s.%s is %" PRId64 " (%" PRId64
-                                " bytes); VKA_PROMISE_ALIGNED needs a multiple of %d bytes, and a "
+                                " bytes); VKA_PROMISE_ALIGNED needs a multiple of %" PRId64
+                                " bytes, and a "
                                 "token stride under 16 MiB",
-                                name, stride_names[axis], operand->strides[axis], bytes,
-                                VKA_ALIGNED_BYTES);
+                                name, stride_names[axis],
+                                operand->strides[axis] * operand->block_size, bytes, boundary);
         }
     }
     return VKA_OK;

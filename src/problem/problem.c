@@ -1,7 +1,9 @@
 #include "problem/problem.h"
 
 #include "problem/rules.h"
+#include "problem/types.h"
 
+#include "abi/formats.h"
 #include "base/sized.h"
 
 #include <float.h>
@@ -23,39 +25,6 @@ static vka_status check_bits(const char *field, uint32_t bits, uint32_t known, c
                      bits, vka_version(), known);
 }
 
-static vka_status resolve_type(const char *field, uint32_t *type, uint32_t fallback,
-                               vka_error *error) {
-    if (*type == VKA_TYPE_DEFAULT) *type = fallback;
-    if (*type == VKA_TYPE_DEFAULT) {
-        return vka__invalid(error, "type-missing", "problem.%s is 0; it has no default", field);
-    }
-    if (*type > VKA_TYPE_F32) {
-        return vka__fail(error, VKA_ERROR_UNSUPPORTED, "type-unknown",
-                         "problem.%s is %" PRIu32 "; it must be VKA_TYPE_F16, VKA_TYPE_BF16 or "
-                         "VKA_TYPE_F32",
-                         field, *type);
-    }
-    return VKA_OK;
-}
-
-static vka_status resolve_types(vka_problem *problem, vka_error *error) {
-#define RESOLVE(field, fallback) VKA_TRY(resolve_type(#field, &problem->field, fallback, error))
-    RESOLVE(q_type, VKA_TYPE_DEFAULT);
-    RESOLVE(k_type, problem->q_type);
-    RESOLVE(v_type, problem->k_type);
-    RESOLVE(o_type, problem->q_type);
-    RESOLVE(d_o_type, problem->o_type);
-    RESOLVE(d_q_type, problem->q_type);
-    RESOLVE(d_k_type, problem->k_type);
-    RESOLVE(d_v_type, problem->v_type);
-    RESOLVE(bias_type, problem->q_type);
-    RESOLVE(d_bias_type, problem->bias_type);
-    RESOLVE(rotary_type, problem->q_type);
-    RESOLVE(part_type, problem->o_type);
-#undef RESOLVE
-    return VKA_OK;
-}
-
 static vka_status resolve_heads(vka_problem *problem, vka_error *error) {
     if (problem->kv_heads == 0) problem->kv_heads = problem->q_heads;
     if (problem->v_head_size == 0) problem->v_head_size = problem->head_size;
@@ -72,8 +41,8 @@ static vka_status resolve_heads(vka_problem *problem, vka_error *error) {
         (problem->head_size | problem->v_head_size) % VKA_ALIGNED_COLUMNS != 0) {
         return vka__invalid(error, "promise-aligned",
                             "problem.head_size is %" PRId64 " and v_head_size is %" PRId64
-                            "; VKA_PROMISE_ALIGNED needs multiples of %d",
-                            problem->head_size, problem->v_head_size, VKA_ALIGNED_COLUMNS);
+                            "; VKA_PROMISE_ALIGNED needs even ones",
+                            problem->head_size, problem->v_head_size);
     }
     return VKA_OK;
 }
@@ -151,8 +120,11 @@ static vka_status resolve_cache(vka_problem *problem, vka_error *error) {
     const uint32_t backward = VKA_PASS_BIT(VKA_PASS_BACKWARD);
     const bool has_cache = vka__problem_has_cache(problem);
     if (problem->passes == 0) {
-        problem->passes = VKA_PASS_BIT(VKA_PASS_FORWARD) | (has_cache ? 0 : backward);
+        const bool quantised =
+            vka__is_quantised(problem->k_type) || vka__is_quantised(problem->v_type);
+        problem->passes = VKA_PASS_BIT(VKA_PASS_FORWARD) | (has_cache || quantised ? 0 : backward);
     }
+    if (problem->passes & backward) VKA_TRY(vka__check_differentiable(problem, error));
     if (has_cache && (problem->passes & backward)) {
         return vka__invalid(error, "cache-backward",
                             "problem.passes is 0x%" PRIx32 ", but a cache has no backward pass",
@@ -197,8 +169,10 @@ vka_status vka__problem_resolve(const vka_problem *in, vka_problem *out, vka_err
     VKA_TRY(check_bits("passes", out->passes, ALL_PASSES, "pass-unknown", error));
     VKA_TRY(check_bits("features", out->features, ALL_FEATURES, "feature-unknown", error));
     VKA_TRY(check_bits("promises", out->promises, ALL_PROMISES, "promise-unknown", error));
-    VKA_TRY(resolve_types(out, error));
+    VKA_TRY(check_bits("reserved", out->reserved, 0, "reserved-field", error));
+    VKA_TRY(vka__resolve_types(out, error));
     VKA_TRY(resolve_heads(out, error));
+    VKA_TRY(vka__check_quantised(out, error));
     VKA_TRY(check_bounds(out, error));
     VKA_TRY(resolve_scores(out, error));
     VKA_TRY(resolve_cache(out, error));

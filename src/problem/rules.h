@@ -15,7 +15,7 @@ static inline vka_status vka__check_range(const char *field, int64_t value, int6
 #define VKA_CHECK_RANGE(owner, field, low, high, rule)                                             \
     VKA_TRY(vka__check_range(#owner "." #field, (owner)->field, low, high, rule, error))
 
-/* Aligned tensors are read in vectors of this many elements and bytes. */
-enum { VKA_ALIGNED_COLUMNS = 8, VKA_ALIGNED_BYTES = 16 };
+/* Aligned rows are a multiple of this many elements. */
+enum { VKA_ALIGNED_COLUMNS = 2 };
 
 #endif

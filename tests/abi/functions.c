@@ -9,6 +9,7 @@
 PINNED(const char *, vka_version, void);
 PINNED(const char *, vka_status_name, vka_status);
 PINNED(size_t, vka_type_size, vka_type);
+PINNED(uint64_t, vka_row_size, vka_type, int64_t);
 PINNED(vka_tensor, vka_tensor_bhsd, uint64_t, vka_type, int64_t, int64_t, int64_t, int64_t);
 PINNED(vka_tensor, vka_tensor_bshd, uint64_t, vka_type, int64_t, int64_t, int64_t, int64_t);
 PINNED(vka_status, vka_validate, const vka_problem *, const vka_call *, vka_error *);

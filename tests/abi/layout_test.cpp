@@ -46,7 +46,7 @@ LAYOUT(Tensor, vka_tensor, 40, AT(0, address), AT(8, size), AT(16, batch_stride)
 
 LAYOUT(Array, vka_array, 16, AT(0, address), AT(8, size))
 
-LAYOUT(Problem, vka_problem, 192, AT(0, struct_size), AT(4, passes), AT(8, features),
+LAYOUT(Problem, vka_problem, 208, AT(0, struct_size), AT(4, passes), AT(8, features),
        AT(12, promises), AT(16, alignment), AT(20, q_type), AT(24, k_type), AT(28, v_type),
        AT(32, o_type), AT(36, d_o_type), AT(40, d_q_type), AT(44, d_k_type), AT(48, d_v_type),
        AT(52, bias_type), AT(56, d_bias_type), AT(60, rotary_type), AT(64, part_type),
@@ -54,7 +54,8 @@ LAYOUT(Problem, vka_problem, 192, AT(0, struct_size), AT(4, passes), AT(8, featu
        AT(96, v_head_size), AT(104, max_batch), AT(112, max_q_len), AT(120, max_k_len),
        AT(128, min_q_len), AT(136, max_q_total), AT(144, has_window_left),
        AT(148, has_window_right), AT(152, window_left), AT(160, window_right), AT(168, softcap),
-       AT(172, dropout), AT(176, page_size), AT(184, rotary_size))
+       AT(172, dropout), AT(176, page_size), AT(184, rotary_size), AT(192, compute_type),
+       AT(196, k_new_type), AT(200, v_new_type), AT(204, reserved))
 
 LAYOUT(Part, vka_part, 120, AT(0, o), AT(40, lse), AT(80, lse_residue))
 
@@ -118,6 +119,9 @@ TEST(Constants, KeepTheirValues) {
                   {0, 1, 2, 3, 4, 5, 6, 7, 8});
     expect_values({VKA_LOG_INFO, VKA_LOG_WARNING}, {0, 1});
     expect_values({VKA_TYPE_DEFAULT, VKA_TYPE_F16, VKA_TYPE_BF16, VKA_TYPE_F32}, {0, 1, 2, 3});
+    expect_values({VKA_TYPE_Q8_0, VKA_TYPE_Q4_0, VKA_TYPE_Q4_1, VKA_TYPE_Q5_0, VKA_TYPE_Q5_1,
+                   VKA_TYPE_IQ4_NL},
+                  {4, 5, 6, 7, 8, 9});
     expect_values({VKA_PASS_FORWARD, VKA_PASS_BACKWARD, VKA_PASS_MERGE}, {0, 1, 2});
     expect_values({VKA_ALIGN_BOTTOM_RIGHT, VKA_ALIGN_TOP_LEFT}, {0, 1});
     expect_values({VKA_FEATURE_CAUSAL, VKA_FEATURE_MASK, VKA_FEATURE_BIAS, VKA_FEATURE_BIAS_GRAD,

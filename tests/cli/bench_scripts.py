@@ -8,6 +8,7 @@ from report import Comparison
 SHAPES = [
     common.Shape("square", "prefill", 1, 1, 1, 1000, 1000, 250, 0),
     common.Shape("causal", "prefill", 1, 1, 1, 2, 3, 1, 1),
+    common.Shape("step", "decode", 1, 1, 1, 1, 100, 32, 0),
 ]
 
 
@@ -32,6 +33,13 @@ class Report(unittest.TestCase):
         )
         assert "| square | 10.0 (25%) |" in text
         assert "| 4.00 (1.80) | 2.00 (1.20) on causal | met |" in text
+
+    def test_compares_a_quantised_cache_only_with_its_like(self):
+        rows = ("vkattn,step,forward,20,", "ggml-cm1,step,forward,60,")
+        quantised = ("vkattn-q8_0,step,forward,10,", "ggml-cm1-q8_0,step,forward,12,")
+        text = report(*rows, *quantised)
+        assert "| ggml-best | 3.00 (1.40) |" in text
+        assert "| ggml-best-q8_0 | 1.20 (1.30) |" in text
 
     def test_leaves_out_a_shape_only_if_the_peer_cannot_run_it(self):
         both = ("vkattn,square,forward,10,", "torch-fa2,square,forward,10,")

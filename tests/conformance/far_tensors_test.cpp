@@ -27,7 +27,8 @@ class Memory {
 public:
     Memory(const Session &session, int count, uint64_t each) : each_(each) {
         for (int n = 0; n < count; ++n) buffers_.push_back(session.make_buffer(each));
-        std::ranges::sort(buffers_, {}, [](const Buffer &buffer) { return buffer->storage.address; });
+        std::ranges::sort(buffers_, {},
+                          [](const Buffer &buffer) { return buffer->storage.address; });
         real_size_ = std::exchange(buffers_.front()->storage.size, size());
     }
     Memory(const Memory &) = delete;

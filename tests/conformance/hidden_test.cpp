@@ -13,12 +13,14 @@ using Tokens = std::function<bool(int64_t token)>;
 
 // A magnitude that the type can hold, mostly far from 1.
 double draw_magnitude(Random &random, vka_type type) {
+    if (is_quantised(type)) return random.pick({8e6, 5e5, 65504.0, 0x1p15, 0x1p-20, 0.0});
     if (type == f16) return random.pick({65504.0, 0x1p13, 0x1p-24});
     return random.pick({0x1.fep127, 1e30, 1e12, 0x1p16, 0x1p-20, 1e-30, 0.0});
 }
 
 // Whole rows, or one element of each.
 void overwrite(Array &array, const Tokens &tokens, double magnitude, Random &random) {
+    if (!array.present()) return;
     const int64_t width = array.shape()[3];
     const int64_t only = random.chance(0.5) ? random.between(0, width - 1) : -1;
     for_each_row(array.shape(), [&](int64_t b, int64_t h, int64_t token) {
@@ -101,8 +103,9 @@ public:
     }
 
 private:
-    void change(Array &array, const Tokens &tokens) {
-        double magnitude = draw_magnitude(random_, c_.type);
+    // A `type` of 0 is that of Q.
+    void change(Array &array, const Tokens &tokens, vka_type type = {}) {
+        double magnitude = draw_magnitude(random_, type != vka_type{} ? type : c_.type);
         // A finite bias hides only what it outweighs.
         if (hiding_ == Hiding::lowest_bias) magnitude = std::min(magnitude, 1e30);
         overwrite(array, tokens, magnitude, random_);
@@ -110,8 +113,8 @@ private:
 
     void change_keys(Inputs &in, const Tokens &keys) {
         const int64_t which = random_.between(1, 3);
-        if ((which & 1) != 0) change(in.k, keys);
-        if ((which & 2) != 0) change(in.v, keys);
+        if ((which & 1) != 0) change(in.k, keys, c_.types.k);
+        if ((which & 2) != 0) change(in.v, keys, c_.types.v);
     }
 
     // Hides `keys` from the `blind` queries, and gives the `padded` ones no gradient.
@@ -142,6 +145,7 @@ private:
         Faults faults;
         const auto expect_same = [&](const char *name, Array Outputs::*output,
                                      const Tokens &tokens) {
+            if (!(before->outputs.*output).present()) return;
             Array changed = after->outputs.*output, unchanged = before->outputs.*output;
             for (Array *array : {&changed, &unchanged}) zero(*array, all_but(tokens));
             compare(name, changed, unchanged, [](const Index &) { return 0.0; }, faults);
@@ -191,6 +195,22 @@ CONFORMANCE_TEST(full, Hidden, Bf16ValuesBehindABias) {
         for (const Hiding hiding : {Hiding::infinite_bias, Hiding::lowest_bias})
             check_hidden_values(harness, {.type = bf16, .bias = "qk"}, hiding, 6);
     });
+}
+
+CONFORMANCE_TEST(full, Hidden, QuantisedValues) {
+    Case c = masked(f16);
+    c.types = {.k = q8_0, .v = q4_1};
+    check_hidden_values(harness, c, Hiding::mask, 6);
+}
+
+CONFORMANCE_TEST(gpu, Hidden, ValuesInOtherFormats) {
+    for (const Types types : {Types{.k = q5_1, .v = q8_0}, Types{.k = q4_0, .v = iq4_nl},
+                              Types{.k = f16, .v = f16, .compute = f16}, Types{.compute = f16},
+                              Types{.compute = bf16}}) {
+        Case c = masked(types.compute == vka_type{} ? f16 : f32);
+        c.types = types;
+        check_hidden_values(harness, c, Hiding::mask, 12);
+    }
 }
 
 CONFORMANCE_TEST(gpu, Hidden, F32Values) {

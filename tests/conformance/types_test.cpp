@@ -39,6 +39,95 @@ CONFORMANCE_TEST(gpu, Types, EachTensorHasItsOwn) {
     harness.check({.q_len = 2, .type = f32, .types = {.k = f16, .v = bf16}, .backward = false});
 }
 
+// Dense rows of these sizes are aligned to 8 and 4 bytes, and end within a chunk.
+CONFORMANCE_TEST(full, Types, RowsOfWholeWords) {
+    harness.check({.head_size = 20, .v_head_size = 14, .layout = Layout::bhsd});
+}
+
+CONFORMANCE_TEST(gpu, Types, RowsOfWholeWordsInEachType) {
+    for (const vka_type type : {f16, bf16, f32})
+        for (const int64_t q_len : {2, 150}) {
+            Case c = {
+                .q_len = q_len, .k_len = 300, .head_size = 100, .v_head_size = 50, .type = type};
+            c.layout = Layout::bshd;
+            harness.check(c);
+            c.v_layout = Layout::unaligned;
+            harness.check(c);
+        }
+    harness.check({.q_len = 3,
+                   .k_len = 320,
+                   .head_size = 100,
+                   .layout = Layout::bhsd,
+                   .k_lengths = {300},
+                   .page_size = 16,
+                   .new_len = 3,
+                   .rotary_size = 50});
+}
+
+// As ggml calls it. Only Q is scaled then, and its rows may have any size.
+CONFORMANCE_TEST(full, Rounding, F32QueriesWithF16Keys) {
+    for (const double factor : {1.0, 0x1p40, 0x1p-40, 0x1p-12})
+        harness.check({.note = "Q times, the scale over a power of two",
+                       .type = f32,
+                       .types = {.k = f16, .compute = f16},
+                       .scale = static_cast<float>(0.125 / factor),
+                       .backward = false,
+                       .edit = [=](Inputs &in) { in.q.multiply(factor); }});
+    harness.check({.note = "one element of Q is 1e6",
+                   .type = f32,
+                   .types = {.k = f16, .compute = f16},
+                   .backward = false,
+                   .edit = [](Inputs &in) { in.q.row(0, 1, 40)[27] = 1e6; },
+                   .normal = false});
+}
+
+void check_rounded(Harness &harness, vka_type compute, int64_t q_len) {
+    for (const double factor : {1.0, 0x1p30, 0x1p-30, 0x1p-12})
+        harness.check({.note = "Q and V times, K over a power of two",
+                       .q_len = q_len,
+                       .type = f32,
+                       .types = {.compute = compute},
+                       .edit = [=](Inputs &in) {
+                           in.q.multiply(factor);
+                           in.k.multiply(1 / factor);
+                           in.v.multiply(factor);
+                       }});
+}
+
+CONFORMANCE_TEST(full, Rounding, F32InBothPasses) {
+    check_rounded(harness, f16, 83);
+}
+
+CONFORMANCE_TEST(gpu, Rounding, EachPrecision) {
+    harness.on_both_bf16_routes([&] {
+        for (const int64_t q_len : {2, 83}) {
+            for (const vka_type compute : {f16, bf16}) {
+                check_rounded(harness, compute, q_len);
+                for (const vka_type k : {f16, bf16})
+                    harness.check({.q_len = q_len,
+                                   .head_size = 128,
+                                   .type = f32,
+                                   .types = {.k = k, .compute = compute},
+                                   .causal = true});
+            }
+        }
+        harness.check({.note = "one element of V is the largest of fp32",
+                       .type = f32,
+                       .types = {.compute = bf16},
+                       .backward = false,
+                       .edit = [](Inputs &in) { in.v.row(0, 1, 40)[5] = 0x1.fffffep127; },
+                       .normal = false});
+    });
+}
+
+CONFORMANCE_TEST(gpu, Types, AnAppendConverts) {
+    harness.check({.q_len = 3,
+                   .types = {.k = f16, .v = bf16, .k_new = f32, .v_new = f16},
+                   .k_lengths = {80},
+                   .new_len = 3,
+                   .rotary_size = 16});
+}
+
 // The mean of four values is exact in fp32. Truncating it would pass the accuracy rule.
 CONFORMANCE_TEST(full, Types, ResultsAreRoundedToNearestEven) {
     const auto edit = [](Inputs &in) {

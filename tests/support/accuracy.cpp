@@ -133,7 +133,8 @@ private:
         const Array plain_error = largest_errors(plain_.lse, exact);
         const auto bound = [&](const Index &index) {
             if (!is_computed(index[0], index[1], index[2])) return any_number;
-            return accuracy_unit(input_type(c_)) + 1e-5 * std::abs(at(exact, index)) +
+            const double units = is_rounded(c_, c_.type) || is_rounded(c_, c_.types.k) ? 4 : 1;
+            return units * accuracy_unit(input_type(c_)) + 1e-5 * std::abs(at(exact, index)) +
                    (c_.normal ? 0 : 2 * *plain_error.row(index[0], index[1], 0));
         };
         compare("lse", got_.lse, exact, bound, faults_);
@@ -146,12 +147,14 @@ private:
         compare("lse_residue", got_.lse_residue, Array(exact.shape()), last_places, faults_);
     }
 
-    // Rotated columns may be one rounding apart. Everything else is copied or left alone.
+    // Rotated columns may be one rounding apart, which hardly ever changes a quantised code.
+    // Everything else is converted exactly, or left alone.
     void judge_cache() {
         const Inputs exact = append(c_, in_, Arithmetic::exact);
         const Array magnitude = append(c_, in_, Arithmetic::magnitude).k;
         const auto bound = [&](const Index &index) {
-            return 2 * accuracy_unit(c_.types.k) * at(magnitude, index);
+            if (is_quantised(c_.types.k)) return 0.0;
+            return 2 * accuracy_unit(coarser(c_.types.k, c_.types.k_new)) * at(magnitude, index);
         };
         compare("k cache", got_.k, exact.k, bound, faults_);
         if (!c_.v_in_k)

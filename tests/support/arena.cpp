@@ -1,5 +1,6 @@
 #include "support/arena.h"
 
+#include "support/blocks.h"
 #include "support/fence.h"
 #include "support/random.h"
 
@@ -35,7 +36,7 @@ Shape draw_strides(const Region &region, Random &random) {
         order = random.pick<Order>({{2, 1, 0}, {1, 2, 0}, {1, 0, 2}, {2, 0, 1}});
 
     const Shape shape = device_shape(region);
-    const int64_t vector = vector_size / region.element_size;
+    const int64_t vector = std::max<int64_t>(vector_size / region.element_size, 1);
     Shape strides{0, 0, 0, 1};
     int64_t span = shape[3];
     for (const size_t axis : order) {
@@ -79,6 +80,7 @@ Region &Arena::place(const std::string &name, const Shape &shape, const Storage 
                      uint16_t filler) {
     Region &region = regions_.emplace_back(Region{name, storage, shape});
     region.element_size = storage.type == VKA_TYPE_DEFAULT ? 1 : element_size(storage.type);
+    region.shape[3] /= block_columns(storage.type);
     Random random(seed_, name);
     region.strides = draw_strides(region, random);
     region.size = span_in_bytes(region);
@@ -87,7 +89,8 @@ Region &Arena::place(const std::string &name, const Shape &shape, const Storage 
     region.start = begin + guard_size;
     if (storage.layout == Layout::gapped) region.start += vector_size * random.between(0, 3);
     if (storage.layout == Layout::unaligned)
-        region.start += region.element_size * random.between(1, 3);
+        region.start +=
+            (is_quantised(storage.type) ? 2 : region.element_size) * random.between(1, 3);
     // Half of the tensors end right at a fence, or as near as their alignment allows.
     if (random.chance(0.5)) {
         const int64_t spare = round_up(region.size, page_bytes) - region.size;
@@ -108,11 +111,11 @@ const Region &Arena::add_input(const std::string &name, const Array &values,
     for_each_row(region.shape, [&](int64_t b, int64_t h, int64_t t) {
         for (int64_t n = 0; n < region.shape[3]; ++n) {
             uint8_t *element = image + row_start(region, b, h, t) + n * region.element_size;
-            const double value = values.row(b, h, t)[n];
+            const double *source = values.row(b, h, t) + n * block_columns(storage.type);
             if (storage.type == VKA_TYPE_DEFAULT)
-                *element = static_cast<uint8_t>(value);
+                *element = static_cast<uint8_t>(*source);
             else
-                store_element(storage.type, value, element);
+                store_block(storage.type, source, element);
         }
     });
     for_each_stored_row(region, [&](int64_t row, int64_t original, size_t bytes) {
@@ -146,7 +149,9 @@ vka_array Arena::array(const Region &region) {
 
 vka_tensor Arena::tensor(const Region &region) {
     const vka_array bytes = array(region);
-    return {bytes.address, bytes.size, region.strides[0], region.strides[1], region.strides[2]};
+    const int64_t unit = block_columns(region.storage.type);
+    const Shape &strides = region.strides;
+    return {bytes.address, bytes.size, strides[0] * unit, strides[1] * unit, strides[2] * unit};
 }
 
 void Arena::run_between_fences(const vka_problem &problem, const vka_call &call,
@@ -219,11 +224,13 @@ std::string Arena::locate(int64_t byte) const {
 
 Array Arena::read(const Region &region, Faults &faults) const {
     const uint8_t *image = image_.data();
-    Array values(region.shape);
+    const int64_t unit = block_columns(region.storage.type);
+    Array values({region.shape[0], region.shape[1], region.shape[2], region.shape[3] * unit});
     for_each_row(region.shape, [&](int64_t b, int64_t h, int64_t t) {
         for (int64_t n = 0; n < region.shape[3]; ++n)
-            values.row(b, h, t)[n] = load_element(
-                region.storage.type, image + row_start(region, b, h, t) + n * region.element_size);
+            load_block(region.storage.type,
+                       image + row_start(region, b, h, t) + n * region.element_size,
+                       values.row(b, h, t) + n * unit);
     });
     bool reported = false;
     for_each_stored_row(region, [&](int64_t row, int64_t original, size_t bytes) {

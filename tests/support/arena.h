@@ -20,6 +20,7 @@ struct Storage {
     int64_t head_copies = 1;
 };
 
+// In a quantised tensor, a block counts as one element and one column here.
 struct Region {
     std::string name;
     Storage storage;

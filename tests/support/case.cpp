@@ -19,8 +19,11 @@ Types resolve_types(vka_type q, Types types) {
     default_to(types.o, q);
     default_to(types.d_o, types.o);
     default_to(types.d_q, q);
-    default_to(types.d_k, types.k);
-    default_to(types.d_v, types.v);
+    default_to(types.k_new, is_quantised(types.k) ? q : types.k);
+    default_to(types.v_new, is_quantised(types.v) ? q : types.v);
+    default_to(types.d_k, is_quantised(types.k) ? q : types.k);
+    default_to(types.d_v, is_quantised(types.v) ? q : types.v);
+    default_to(types.compute, f32);
     default_to(types.bias, q);
     default_to(types.d_bias, types.bias);
     default_to(types.rotary, q);
@@ -86,8 +89,11 @@ void describe_tensors(const Case &c, Line &line) {
     line.type("o", c.types.o, c.type);
     line.type("d_o", c.types.d_o, c.types.o);
     line.type("d_q", c.types.d_q, c.type);
-    line.type("d_k", c.types.d_k, c.types.k);
-    line.type("d_v", c.types.d_v, c.types.v);
+    if (c.backward) line.type("d_k", c.types.d_k, c.types.k);
+    if (c.backward) line.type("d_v", c.types.d_v, c.types.v);
+    if (c.new_len > 0) line.type("k_new", c.types.k_new, c.types.k);
+    if (c.new_len > 0) line.type("v_new", c.types.v_new, c.types.v);
+    line.type("compute", c.types.compute, f32);
     line.type("bias_type", c.types.bias, c.type);
     line.type("d_bias", c.types.d_bias, c.types.bias);
     line.type("rotary_type", c.types.rotary, c.type);
@@ -166,7 +172,7 @@ Case resolve(Case c) {
         default_to(c.cache_entries, c.batch * pages_per_sequence(c) + 2);
         if (c.page_table.empty()) c.page_table = shuffled_pages(c);
     }
-    c.backward = c.backward && !is_cache(c);
+    c.backward = c.backward && !is_cache(c) && !is_quantised(c.types.k) && !is_quantised(c.types.v);
     c.lse = c.lse || c.backward;
     c.residue = c.residue && c.lse;
     c.d_lse = c.d_lse && c.backward;
@@ -187,7 +193,16 @@ double scale_of(const Case &c) {
 }
 
 vka_type input_type(const Case &c) {
-    return coarser(c.type, coarser(c.types.k, c.types.v));
+    const auto taken_as = [&](vka_type type) { return type == f32 ? c.types.compute : type; };
+    return coarser(taken_as(c.type), coarser(taken_as(c.types.k), taken_as(c.types.v)));
+}
+
+bool is_rounded(const Case &c, vka_type type) {
+    return !is_exact(c) && (type == f32 || is_quantised(type));
+}
+
+bool is_exact(const Case &c) {
+    return c.types.compute == f32 && (c.type == f32 || c.types.k == f32 || c.types.v == f32);
 }
 
 std::string describe(const Case &c) {

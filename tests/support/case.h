@@ -27,6 +27,7 @@ enum class Alibi : uint8_t { off, per_head, per_batch_and_head };
 // Zero takes the default that vka_problem gives it.
 struct Types {
     vka_type k{}, v{}, o{}, d_o{}, d_q{}, d_k{}, d_v{}, bias{}, d_bias{}, rotary{};
+    vka_type compute{}, k_new{}, v_new{};
 };
 
 struct Case {
@@ -93,7 +94,7 @@ struct Case {
 
     bool lse = true;      // Backward turns it on.
     bool residue = true;  // Of LSE.
-    bool backward = true; // A cache turns it off.
+    bool backward = true; // A cache, or a quantised type, turns it off.
     bool d_lse = false;
     bool d_q = true;
     bool d_kv = true;
@@ -124,8 +125,12 @@ Case resolve(Case c);
 bool is_cache(const Case &c);
 int64_t pages_per_sequence(const Case &c);
 double scale_of(const Case &c);
-// The coarsest of Q's, K's and V's.
+// The coarsest of Q's, K's and V's, where fp32 counts as the type that it may be rounded to.
 vka_type input_type(const Case &c);
+// Whether a tensor of this type may lose bits as it is loaded.
+bool is_rounded(const Case &c, vka_type type);
+// Whether it has an fp32 input that must not be rounded.
+bool is_exact(const Case &c);
 
 // One line.
 std::string describe(const Case &c);

@@ -28,8 +28,7 @@ uint32_t features_of(const Case &c) {
 }
 
 vka_path expected_path(const Session &session, const Case &c) {
-    const bool is_exact = c.type == f32 || c.types.k == f32 || c.types.v == f32;
-    return is_exact ? VKA_PATH_PORTABLE : session.target().path;
+    return is_exact(c) ? VKA_PATH_PORTABLE : session.target().path;
 }
 
 struct Progress {
@@ -125,15 +124,17 @@ private:
         input("q", &vka_call::q, in.q, rows(c_.type));
         input("d_o", &vka_call::d_o, in.d_o, rows(c_.types.d_o));
         input("d_lse", &vka_call::d_lse, in.d_lse, loose(f32, "d_lse", false));
-        const Region *k = input("k", &vka_call::k, in.k, k_storage);
-        input("k_new", &vka_call::k_new, in.k_new, rows(c_.types.k));
+        const Region *k =
+            input("k", &vka_call::k, in.k_source.present() ? in.k_source : in.k, k_storage);
+        input("k_new", &vka_call::k_new, in.k_new, rows(c_.types.k_new));
         if (c_.new_len > 0) written_.push_back({VKA_PASS_FORWARD, k, &Outputs::k});
         if (c_.v_in_k) {
             bindings_.push_back({k, &vka_call::v, nullptr});
             return;
         }
-        const Region *v = input("v", &vka_call::v, in.v, v_storage);
-        input("v_new", &vka_call::v_new, in.v_new, rows(c_.types.v));
+        const Region *v =
+            input("v", &vka_call::v, in.v_source.present() ? in.v_source : in.v, v_storage);
+        input("v_new", &vka_call::v_new, in.v_new, rows(c_.types.v_new));
         if (c_.new_len > 0) written_.push_back({VKA_PASS_FORWARD, v, &Outputs::v});
     }
 
@@ -235,6 +236,9 @@ vka_problem problem_of(const Case &c) {
     problem.bias_type = c.types.bias;
     problem.d_bias_type = c.types.d_bias;
     problem.rotary_type = c.types.rotary;
+    problem.compute_type = c.types.compute;
+    problem.k_new_type = c.types.k_new;
+    problem.v_new_type = c.types.v_new;
     problem.key_splits = c.key_splits;
     problem.q_heads = c.q_heads * c.head_copies;
     problem.kv_heads = c.kv_heads * c.head_copies;

@@ -19,6 +19,12 @@ struct Format {
 Format format_of(vka_type type) {
     if (type == f16) return {"f16", 2, 10, 15, 0x1p-11};
     if (type == bf16) return {"bf16", 2, 7, 127, 0x1p-8};
+    if (type == q8_0) return {"q8_0", 34, 0, 0, 0};
+    if (type == q4_0) return {"q4_0", 18, 0, 0, 0};
+    if (type == q4_1) return {"q4_1", 20, 0, 0, 0};
+    if (type == q5_0) return {"q5_0", 22, 0, 0, 0};
+    if (type == q5_1) return {"q5_1", 24, 0, 0, 0};
+    if (type == iq4_nl) return {"iq4_nl", 18, 0, 0, 0};
     return {"f32", 4, 23, 127, 0x1p-18};
 }
 
@@ -54,6 +60,14 @@ const char *type_name(vka_type type) {
     return format_of(type).name;
 }
 
+bool is_quantised(vka_type type) {
+    return type >= q8_0;
+}
+
+int64_t block_columns(vka_type type) {
+    return is_quantised(type) ? 32 : 1;
+}
+
 int64_t element_size(vka_type type) {
     return format_of(type).size;
 }
@@ -76,6 +90,12 @@ double round_to(vka_type type, double value) {
     const double size = (std::abs(value) + shifter) - shifter;
     if (exponent_of(size) > format.max_exponent) return std::copysign(infinity, value);
     return std::copysign(size, value);
+}
+
+double round_significand(vka_type type, double value) {
+    int exponent = 0;
+    const double significand = std::frexp(value, &exponent);
+    return std::ldexp(round_to(type, significand), exponent);
 }
 
 void store_element(vka_type type, double value, uint8_t *bytes) {

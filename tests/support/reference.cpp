@@ -37,6 +37,21 @@ Inputs absolute_factors(const Inputs &in) {
     return factors;
 }
 
+bool rounds_inputs(const Case &c) {
+    return is_rounded(c, c.type) || is_rounded(c, c.types.k) || is_rounded(c, c.types.v);
+}
+
+// As plain attention takes them: with the precision of the inputs' type, and their own range.
+Inputs as_loaded(const Case &c, Inputs in) {
+    for (const auto &[array, type] :
+         {std::pair(&in.q, c.type), std::pair(&in.k, c.types.k), std::pair(&in.v, c.types.v),
+          std::pair(&in.d_o, c.types.d_o)}) {
+        if (!is_rounded(c, type)) continue;
+        for (double &value : array->values()) value = round_significand(input_type(c), value);
+    }
+    return in;
+}
+
 struct Query {
     int64_t b, h, i;
     int64_t kv_head;
@@ -194,7 +209,8 @@ private:
     }
 
     [[nodiscard]] double rounded(double value) const {
-        return arithmetic_ == Arithmetic::plain ? round_to(type_, value) : value;
+        if (arithmetic_ != Arithmetic::plain) return value;
+        return keeps_range_ ? round_significand(type_, value) : round_to(type_, value);
     }
     [[nodiscard]] double signed_term(double value) const {
         return arithmetic_ == Arithmetic::magnitude ? std::abs(value) : value;
@@ -216,6 +232,7 @@ private:
     const Inputs &factors_;
     Arithmetic arithmetic_;
     vka_type type_;
+    bool keeps_range_ = rounds_inputs(c_);
     double scale_;
     Outputs out_;
     Array keys_seen_;
@@ -228,6 +245,10 @@ Evaluation evaluate(const Case &c, const Inputs &in, Arithmetic arithmetic) {
     Inputs appended;
     if (c.new_len > 0) appended = append(c, in, Arithmetic::exact);
     const Inputs &read = c.new_len > 0 ? appended : in;
+    if (arithmetic == Arithmetic::plain && rounds_inputs(c)) {
+        const Inputs loaded = as_loaded(c, read);
+        return Attention(c, loaded, loaded, arithmetic).run();
+    }
     const bool unsigned_factors = arithmetic == Arithmetic::magnitude;
     const Inputs absolute = unsigned_factors ? absolute_factors(read) : Inputs{};
     return Attention(c, read, unsigned_factors ? absolute : read, arithmetic).run();

@@ -1,3 +1,4 @@
+#include "support/blocks.h"
 #include "support/reference.h"
 #include "support/sequence.h"
 
@@ -35,9 +36,11 @@ void append_keys(const Case &c, Inputs &in, Arithmetic arithmetic, int64_t b,
         for (int64_t h = 0; h < c.kv_heads; ++h) {
             double *k = in.k.row(slot->batch, h, slot->token);
             std::copy_n(in.k_new.row(b, h, n), c.head_size, k);
-            rotate(c, in, arithmetic, sequence.first_new_slot + n, c.types.k, k);
-            std::copy_n(c.v_in_k ? k : in.v_new.row(b, h, n), c.v_head_size,
-                        in.v.row(slot->batch, h, slot->token));
+            rotate(c, in, arithmetic, sequence.first_new_slot + n, c.types.k_new, k);
+            round_row(c.types.k, k, c.head_size);
+            double *v = in.v.row(slot->batch, h, slot->token);
+            std::copy_n(c.v_in_k ? k : in.v_new.row(b, h, n), c.v_head_size, v);
+            if (!c.v_in_k) round_row(c.types.v, v, c.v_head_size);
         }
     }
 }

@@ -1,5 +1,6 @@
 #include "support/values.h"
 
+#include "support/blocks.h"
 #include "support/random.h"
 #include "support/sequence.h"
 
@@ -97,8 +98,8 @@ void round_inputs(const Case &c, Inputs &in) {
     round_array(c.type, in.q);
     round_array(c.types.d_o, in.d_o);
     round_array(c.types.bias, in.bias);
-    for (Array *array : {&in.k, &in.k_new}) round_array(c.types.k, *array);
-    for (Array *array : {&in.v, &in.v_new}) round_array(c.types.v, *array);
+    round_array(c.types.k_new, in.k_new);
+    round_array(c.types.v_new, in.v_new);
     for (Array *array : {&in.cos, &in.sin}) round_array(c.types.rotary, *array);
     for (Array *array : {&in.d_lse, &in.slopes, &in.sinks}) round_array(f32, *array);
 }
@@ -146,6 +147,10 @@ Inputs make_inputs(const Case &c) {
     if (c.edit) c.edit(in);
     round_inputs(c, in);
     if (!c.nonsense) poison_unused_tokens(c, in);
+    if (is_quantised(c.types.k)) in.k_source = in.k;
+    if (is_quantised(c.types.v)) in.v_source = in.v;
+    round_array(c.types.k, in.k);
+    round_array(c.types.v, in.v);
     if (c.v_in_k) {
         copy_leading_columns(in.k, in.v);
         copy_leading_columns(in.k_new, in.v_new);
@@ -177,7 +182,7 @@ Array normal_array(const Shape &shape, vka_type type, uint64_t seed, const char 
 }
 
 void round_array(vka_type type, Array &array) {
-    for (double &value : array.values()) value = round_to(type, value);
+    round_row(type, array.values().data(), std::ssize(array.values()));
 }
 
 bool is_sampled(const Case &c, int64_t i, int64_t count) {

@@ -9,8 +9,9 @@ namespace vkatest {
 struct Inputs {
     Array q, k, v, d_o, d_lse;
     Array mask, bias;
-    Array slopes; // (1, 1, 1 or B, Hq)
-    Array sinks;  // (1, 1, 1, Hq)
+    Array slopes;             // (1, 1, 1 or B, Hq)
+    Array sinks;              // (1, 1, 1, Hq)
+    Array k_source, v_source; // What a quantised K or V was made from; else absent.
     Array k_new, v_new;
     Array cos, sin; // (1, 1, positions, rotary_size / 2)
     Array keep;     // Dropout's decisions, (B, Hq, Sq, Sk).

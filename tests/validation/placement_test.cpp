@@ -246,5 +246,15 @@ TEST(Placement, ACallKeepsThePromiseOfAlignment) {
     EXPECT_TRUE(accepted(validate(s)));
 }
 
+TEST(Placement, ARowOf200BytesIsAlignedTo8) {
+    Sample s;
+    s.problem.promises = VKA_PROMISE_ALIGNED;
+    s.problem.head_size = s.problem.v_head_size = 100;
+    s.lay_out().call.k.address += 8;
+    EXPECT_TRUE(accepted(validate(s)));
+    s.call.k.address += 4;
+    EXPECT_TRUE(refused(validate(s), "promise-aligned", "needs a multiple of 8"));
+}
+
 } // namespace
 } // namespace vkatest

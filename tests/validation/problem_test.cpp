@@ -113,11 +113,12 @@ TEST_F(Problem, EachTypeIsKnown) {
     for (const auto &[field, name] :
          {FIELD(q_type), FIELD(k_type), FIELD(v_type), FIELD(o_type), FIELD(d_o_type),
           FIELD(d_q_type), FIELD(d_k_type), FIELD(d_v_type), FIELD(bias_type), FIELD(d_bias_type),
-          FIELD(rotary_type), FIELD(part_type)}) {
+          FIELD(rotary_type), FIELD(part_type), FIELD(compute_type), FIELD(k_new_type),
+          FIELD(v_new_type)}) {
         vka_problem changed = p;
-        changed.*field = 4;
+        changed.*field = 10;
         EXPECT_TRUE(unsupported(validate(changed), "type-unknown",
-                                std::string("problem.") + name + " is 4"));
+                                std::string("problem.") + name + " is 10"));
     }
 #undef FIELD
     p.q_type = 0;
@@ -206,10 +207,12 @@ TEST_F(Problem, ACacheHasNoBackwardPass) {
 TEST_F(Problem, ThePromiseOfAlignmentCoversBothHeadSizes) {
     p.promises = VKA_PROMISE_ALIGNED;
     EXPECT_TRUE(accepted(validate(p)));
-    p.v_head_size = 20;
-    EXPECT_TRUE(refused(validate(p), "promise-aligned", "head_size is 16 and v_head_size is 20"));
+    p.v_head_size = 22;
+    EXPECT_TRUE(accepted(validate(p)));
+    p.v_head_size = 21;
+    EXPECT_TRUE(refused(validate(p), "promise-aligned", "head_size is 16 and v_head_size is 21"));
     std::swap(p.head_size, p.v_head_size);
-    EXPECT_TRUE(refused(validate(p), "promise-aligned", "head_size is 20 and v_head_size is 16"));
+    EXPECT_TRUE(refused(validate(p), "promise-aligned", "head_size is 21 and v_head_size is 16"));
 }
 
 } // namespace

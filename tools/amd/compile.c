@@ -94,7 +94,7 @@ static void compile(vka_context *context, vka__table profile, const request *r) 
     const vka_problem problem = problem_of(r);
     vka__recipe recipe;
     vka__recipe_make(&context->target, profile, &problem, &recipe);
-    const bool aligned = problem.head_size % 8 == 0 && !strstr(r->variant, "unaligned");
+    const bool aligned = problem.head_size % 2 == 0 && !strstr(r->variant, "unaligned");
     for (int job = 0; job < VKA_TILED_JOB_COUNT; job++) {
         const int slot = vka__tiled_slot(job, aligned);
         if (!recipe.is_needed[slot] || strcmp(job_name(job), r->kernel) != 0) continue;

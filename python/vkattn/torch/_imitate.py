@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend
 
 import vkattn
-from vkattn.torch import _dropout, _sdpa, core
+from vkattn.torch import _dropout, _routing, _sdpa, core
 
 # What keeps vkattn from finishing a call that PyTorch may still manage.
 FAILURES = (vkattn.VkattnError, MemoryError, torch.cuda.OutOfMemoryError)
@@ -179,4 +179,6 @@ def attend(
     trains = torch.is_grad_enabled() and any(each.requires_grad for each in given.values())
     run = functools.partial(_train, kernel) if trains else _sdpa.compute_directly
     variants = {"scale": scale, "causal": is_causal, "alignment": alignment, "dropout": dropout_p}
+    if query.dtype == torch.float32 and _routing.thread.compute_dtype != "float32":
+        variants["compute_dtype"] = _routing.thread.compute_dtype
     return _with_pytorchs_strides(_sdpa.attend(given, variants, enable_gqa, run), query, kernel)

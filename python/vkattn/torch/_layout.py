@@ -10,7 +10,7 @@ from vkattn._describe import ARRAYS, View, span
 
 Tensors = Mapping[str, torch.Tensor]
 
-_DTYPES = (torch.float16, torch.bfloat16, torch.float32, torch.int32, torch.bool)
+_DTYPES = (torch.float16, torch.bfloat16, torch.float32, torch.int32, torch.bool, torch.uint8)
 DTYPE_NAMES = {dtype: dtype_name(dtype) for dtype in _DTYPES}
 
 

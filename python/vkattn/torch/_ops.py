@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from vkattn import _options, _residue, _sequences
+from vkattn import _formats, _options, _residue, _sequences
 from vkattn._abi import Pass
 from vkattn._options import OPERAND_KINDS, OPTIONS, Options
 from vkattn._runtime import one_call
@@ -119,7 +119,8 @@ def _tied_residue(lse: Tensor) -> Tensor | None:
 def _forward(names: Sequence[str], real: bool, *arguments: Any) -> tuple[Tensor, ...]:
     inputs, options, (tokens_first, out_dtype, with_lse) = _split(names, arguments)
     q = inputs["q"]
-    outputs = {"o": _new(q, inputs["v"].size(3), out_dtype, tokens_first)}
+    columns = _formats.columns(inputs["v"].size(3), options["v_format"])
+    outputs = {"o": _new(q, columns, out_dtype, tokens_first)}
     if with_lse:
         outputs |= _new_statistics(q)
     if real:

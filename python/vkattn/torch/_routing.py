@@ -4,29 +4,43 @@ import contextlib
 import functools
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.utils.checkpoint
 
-_CACHE_TAG = "+vkattn"
+_CACHE_TAG = "+vkattn-"
+
+
+class Patch(NamedTuple):
+    number: int  # Later switches have higher ones.
+    compute_dtype: str
+
 
 # The switches that are on, in all threads.
-patches: frozenset[object] = frozenset()
+patches: frozenset[Patch] = frozenset()
 
 
 class _Thread(threading.local):
     is_unpatched = False
-    # While a checkpoint computes forward again: whether the switch was on the first time, and the
-    # switches that were on already as it began again.
-    replay: tuple[bool, frozenset[object]] | None = None
+    # While a checkpoint computes forward again: the switches that were on the first time, and those
+    # that were on already as it began again.
+    replay: tuple[frozenset[Patch], frozenset[Patch]] | None = None
+
+    @property
+    def in_force(self) -> frozenset[Patch]:
+        if self.replay is None:
+            return patches
+        first_time, outside = self.replay
+        return first_time | (patches - outside)
 
     @property
     def is_on(self) -> bool:
-        if self.replay is None:
-            return len(patches) > 0
-        was_on, outside = self.replay
-        return was_on or not patches <= outside
+        return len(self.in_force) > 0
+
+    @property
+    def compute_dtype(self) -> str:
+        return max(self.in_force, default=Patch(0, "float32")).compute_dtype
 
     @property
     def routes(self) -> bool:
@@ -55,8 +69,8 @@ def tag_compilers_caches() -> None:
     """Graphs look the same with the switch on and off, and must not share a place on disk."""
     config: Any = getattr(torch.compiler, "config", None)
     if hasattr(config, "cache_key_tag"):
-        own = config.cache_key_tag.removesuffix(_CACHE_TAG)
-        config.cache_key_tag = own + _CACHE_TAG if thread.routes else own
+        own = config.cache_key_tag.partition(_CACHE_TAG)[0]
+        config.cache_key_tag = own + _CACHE_TAG + thread.compute_dtype if thread.routes else own
 
 
 def guard_compiled_code() -> None:
@@ -65,16 +79,22 @@ def guard_compiled_code() -> None:
     tracer = getattr(dynamo.symbolic_convert.tls, "current_tx", None)
     if tracer is not None and torch._guards.TracingContext.try_get():
         attribute = dynamo.source.AttrSource
-        routes = attribute(attribute(tracer.import_source(__name__), "thread"), "routes")
-        dynamo.guards.install_guard(routes.make_guard(dynamo.guards.GuardBuilder.ID_MATCH))
+        state, kinds = (
+            attribute(tracer.import_source(__name__), "thread"),
+            dynamo.guards.GuardBuilder,
+        )
+        dynamo.guards.install_guard(
+            attribute(state, "routes").make_guard(kinds.ID_MATCH),
+            attribute(state, "compute_dtype").make_guard(kinds.EQUALS_MATCH),
+        )
         tag_compilers_caches()  # The setting belongs to a thread.
 
 
 def _routed_as_now(function: Callable[..., Any]) -> Callable[..., Any]:
-    was_on, was_unpatched = thread.is_on, thread.is_unpatched
+    first_time, was_unpatched = thread.in_force, thread.is_unpatched
 
     def again(*arguments: Any, **keywords: Any) -> Any:
-        with _setting("replay", (was_on, patches)), _setting("is_unpatched", was_unpatched):
+        with _setting("replay", (first_time, patches)), _setting("is_unpatched", was_unpatched):
             return function(*arguments, **keywords)
 
     return again

@@ -172,12 +172,16 @@ def scaled_dot_product_attention(
     *,
     scale: float | None = None,
     enable_gqa: bool = False,
+    compute_dtype: torch.dtype | None = None,
 ) -> Tensor:
     """`torch.nn.functional.scaled_dot_product_attention`, computed by vkattn.
 
     A mask may go together with `is_causal`: both apply. This function never falls back to PyTorch.
+    `compute_dtype` is that of `vkattn.attention`.
     """
     variants = {"scale": scale, "causal": is_causal, "alignment": "top_left", "dropout": dropout_p}
+    if compute_dtype is not None:
+        variants["compute_dtype"] = compute_dtype
     given = {"query": query, "key": key, "value": value}
     if type(attn_mask).__name__ == "CausalBias":
         alignment = causal_bias_alignment(attn_mask, query, key)

@@ -1,5 +1,6 @@
 """The switch, which routes PyTorch's scaled_dot_product_attention to vkattn."""
 
+import itertools
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 import vkattn
+from vkattn._options import check_precision
 from vkattn.torch import _routing, _sdpa, core
 
 _PYTORCHS = torch._C._nn.scaled_dot_product_attention
@@ -54,6 +56,7 @@ class _AheadOfWrapper:
 
 _ahead: list[_AheadOfWrapper] = []
 _changing = threading.RLock()
+_numbers = itertools.count(1)
 
 
 class SdpaPatch:
@@ -62,7 +65,7 @@ class SdpaPatch:
     Several may overlap in any order. The switch is on while any of them is.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, compute_dtype: str = "float32") -> None:
         # Only the switch depends on so much of PyTorch's insides, so direct calls never load it.
         from vkattn.torch import _dispatch
 
@@ -71,12 +74,13 @@ class SdpaPatch:
             current = F.scaled_dot_product_attention
             if current is not _PYTORCHS and not (_ahead and current is _ahead[-1].routed):
                 _ahead.append(_AheadOfWrapper(current))
-            _routing.patches |= {self}
+            self._patch = _routing.Patch(next(_numbers), compute_dtype)
+            _routing.patches |= {self._patch}
             _routing.tag_compilers_caches()
 
     def remove(self) -> None:
         with _changing:
-            _routing.patches -= {self}
+            _routing.patches -= {self._patch}
             while _ahead and not _routing.patches:
                 _ahead.pop().remove()
             _routing.tag_compilers_caches()
@@ -88,11 +92,15 @@ class SdpaPatch:
         self.remove()
 
 
-def patch_sdpa() -> SdpaPatch:
+def patch_sdpa(*, compute_dtype: torch.dtype | None = None) -> SdpaPatch:
     """Routes `torch.nn.functional.scaled_dot_product_attention` to vkattn, in every thread.
 
     Call it once to keep it so, or use it in a `with` statement. A call that vkattn cannot take goes
     to the function that was there before, with one warning for each reason.
+
+    With a `compute_dtype` of float16 or bfloat16, float32 calls are rounded to that precision as
+    they are loaded, and so reach the matrix units. Of several switches, the latest decides.
     """
+    name = "float32" if compute_dtype is None else check_precision("compute_dtype", compute_dtype)
     vkattn.devices()  # Without a Vulkan driver, fail here rather than inside a model.
-    return SdpaPatch()
+    return SdpaPatch(name)

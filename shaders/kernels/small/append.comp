@@ -1,10 +1,12 @@
 // Writes one new token of K or V into its cache, or one query into the workspace. Q and K are
-// rotated on the way.
+// rotated on the way, and then K and V take the cache's type.
 #version 460
 #include "prelude.glsl"
 
 #include "kernels/small/small.glsl"
 #include "memory/tokens.glsl"
+
+#include "kernels/small/quantise.glsl"
 
 // (a, b) -> (a cos - b sin, b cos + a sin), for the pair that `column` is in.
 float rotated(Address row, uint column, uint type, uint position) {
@@ -39,12 +41,18 @@ void main() {
 
     vka__view source = is_q ? call.q_unrotated : is_v ? call.v_new : call.k_new;
     Address from = row_address(source, work.batch, work.head, work.tile);
-    for (uint column = thread; column < (is_v ? call.v_head_size : call.head_size);
-         column += THREADS) {
-        if (!is_v && column < call.rotary_size) {
-            store_element(to, column, source.type, rotated(from, column, source.type, slot));
+    uint width = is_v ? call.v_head_size : call.head_size;
+    uint type = is_q ? source.type : is_v ? call.v.type : call.k.type;
+    for (uint column = thread; column < width; column += THREADS) {
+        uint bits = load_bits(from, column, source.type);
+        if (!is_v && column < call.rotary_size)
+            bits = element_bits(rotated(from, column, source.type, slot), source.type);
+        float value = element_value(bits, source.type);
+        if (IS_QUANTISED(type)) {
+            new_row[column] = value;
         } else {
-            store_bits(to, column, source.type, load_bits(from, column, source.type));
+            store_bits(to, column, type, type == source.type ? bits : element_bits(value, type));
         }
     }
+    if (IS_QUANTISED(type)) store_quantised(to, width, type);
 }

@@ -22,8 +22,8 @@ void main() {
         if (lane == 0) d_lse = load_scalar(call.d_lse, work.batch, work.head, token);
         for (uint chunk = lane; chunk * CHUNK < width; chunk += launch.tile_columns) {
             // Decoded last, so that both loads are in flight together.
-            Chunk stored_o =
-                load_chunk(o_row, chunk, width, call.result.o.type, call.result.o.aligned != 0);
+            Chunk stored_o = load_chunk(o_row, chunk, width, call.result.o.type,
+                                        has_whole_chunks(call.result.o));
             Octet d_o = load_octet(call.d_o, d_o_row, chunk, width);
             Octet o = decode(stored_o, call.result.o.type);
             Octet products = matrixCompMult(o, d_o);

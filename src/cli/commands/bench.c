@@ -1,6 +1,7 @@
 /* `vkattn bench`, and `vkattn demo`, which is one shape of it. */
 #include "cli/commands.h"
 
+#include "abi/formats.h"
 #include "base/allocator.h"
 #include "base/arithmetic.h"
 #include "cli/measure/compile.h"
@@ -15,10 +16,13 @@ enum { MASK_BLOCK = 256 };
 static const char *const pass_names[] = {"forward", "backward"};
 
 static cli_case case_for(const cli_options *options, const cli_shape *shape) {
+    const bool is_cache = options->page_size != 0 || vka__is_quantised(options->kv_type);
     const bool backward = options->passes ? options->passes & VKA_PASS_BIT(VKA_PASS_BACKWARD)
-                                          : !shape->decode && options->page_size == 0;
+                                          : !shape->decode && !is_cache;
     return (cli_case){.shape = *shape,
                       .type = options->type,
+                      .kv_type = options->kv_type,
+                      .compute_type = options->compute_type,
                       .backward = backward,
                       .tokens_first = options->tokens_first != 0,
                       .window = options->window,
@@ -76,7 +80,7 @@ static vka_status measure(cli_session *session, const cli_workload *work, int *w
     for (vka_pass pass = shows_forward ? VKA_PASS_FORWARD : last; pass <= last; pass++) {
         double distance;
         VKA_TRY(cli_pass_error(work, pass, rows_to_check(&work->spec.shape), &distance, error));
-        const bool right = distance <= cli_error_bound(work->spec.type, pass);
+        const bool right = distance <= cli_error_bound(cli_case_precision(&work->spec), pass);
         *wrong += !right;
         print_row(session->options, work, pass, &timings[pass], distance, right);
     }

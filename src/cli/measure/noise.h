@@ -1,4 +1,5 @@
-/* Standard-normal data without end, in little memory: a prime number of values, repeated. */
+/* Standard-normal data without end, in little memory: a prime number of values, repeated. Quantised
+ * data has about the same size, and random codes. */
 #ifndef VKA_CLI_MEASURE_NOISE_H
 #define VKA_CLI_MEASURE_NOISE_H
 
@@ -7,10 +8,11 @@
 enum { CLI_NOISE_PERIOD = 524287, CLI_NOISE_STREAMS = 2 };
 
 typedef struct cli_noise {
-    /* Both hold the same values, and go on past the period for the length of one row. */
+    /* Both hold the same values. The first goes on past the period for the length of one row. */
     float values[CLI_NOISE_PERIOD + VKA_MAX_HEAD_SIZE];
-    uint16_t narrow[CLI_NOISE_PERIOD + VKA_MAX_HEAD_SIZE]; /* Unused for fp32. */
-    const void *typed;                                     /* One of the two. */
+    uint16_t narrow[CLI_NOISE_PERIOD]; /* Or blocks. Unused for fp32. */
+    const void *typed;                 /* One of the two. */
+    int64_t period; /* In elements. For a quantised type, a prime number of blocks. */
 } cli_noise;
 
 /* Always the same values for a type and a stream. Not for several threads. */

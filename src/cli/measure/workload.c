@@ -19,6 +19,21 @@ int64_t cli_row_width(const cli_workload *work, cli_tensor tensor) {
     return like_q ? work->problem.head_size : work->problem.v_head_size;
 }
 
+static vka_type type_of(const cli_case *spec, cli_tensor tensor) {
+    return (vka_type)(spec->kv_type && (tensor == CLI_K || tensor == CLI_V) ? spec->kv_type
+                                                                            : spec->type);
+}
+
+uint32_t cli_case_precision(const cli_case *spec) {
+    const bool is_rounded = spec->type == VKA_TYPE_F32 || spec->kv_type == VKA_TYPE_F32;
+    const uint32_t types[] = {spec->type, spec->kv_type, is_rounded ? spec->compute_type : 0};
+    uint32_t coarsest = VKA_TYPE_F32;
+    for (size_t i = 0; i < VKA_COUNT_OF(types) && coarsest != VKA_TYPE_BF16; i++) {
+        if (types[i] == VKA_TYPE_F16 || types[i] == VKA_TYPE_BF16) coarsest = types[i];
+    }
+    return coarsest;
+}
+
 static vka_tensor dense_tensor(const cli_workload *work, cli_tensor tensor) {
     const cli_case *spec = &work->spec;
     const bool keys = is_over_keys(tensor);
@@ -29,8 +44,8 @@ static vka_tensor dense_tensor(const cli_workload *work, cli_tensor tensor) {
     const int64_t tokens = paged ? spec->page_size : length;
     const int64_t width = cli_row_width(work, tensor);
     return spec->tokens_first
-               ? vka_tensor_bshd(0, (vka_type)spec->type, batch, tokens, heads, width)
-               : vka_tensor_bhsd(0, (vka_type)spec->type, batch, heads, tokens, width);
+               ? vka_tensor_bshd(0, type_of(spec, tensor), batch, tokens, heads, width)
+               : vka_tensor_bhsd(0, type_of(spec, tensor), batch, heads, tokens, width);
 }
 
 static vka_problem problem_of(const cli_case *spec) {
@@ -40,6 +55,10 @@ static vka_problem problem_of(const cli_case *spec) {
                                      (spec->mask_block ? VKA_FEATURE_MASK : 0) |
                                      (spec->page_size ? VKA_FEATURE_K_LENGTHS : 0),
                          .q_type = spec->type,
+                         .k_type = spec->kv_type,
+                         .d_k_type = spec->type,
+                         .d_v_type = spec->type,
+                         .compute_type = spec->compute_type,
                          .key_splits = (uint32_t)spec->key_splits,
                          .q_heads = shape->q_heads,
                          .kv_heads = shape->kv_heads,
@@ -114,8 +133,9 @@ int64_t cli_row_start(const cli_workload *work, cli_tensor tensor, int64_t batch
 
 /* Tensors that meet in a dot product come from different streams, so no two rows are alike. */
 static const cli_noise *noise_of(const cli_workload *work, cli_tensor tensor, int64_t *phase) {
-    *phase = tensor == CLI_V || tensor == CLI_D_O ? CLI_NOISE_PERIOD / 3 : 0;
-    return cli_get_noise(work->spec.type, is_over_keys(tensor));
+    const int64_t whole_blocks = (int64_t)CLI_NOISE_PERIOD / 3 / 32 * 32;
+    *phase = tensor == CLI_V || tensor == CLI_D_O ? whole_blocks : 0;
+    return cli_get_noise(type_of(&work->spec, tensor), is_over_keys(tensor));
 }
 
 const float *cli_input_row(const cli_workload *work, cli_tensor tensor, int64_t batch, int64_t head,
@@ -123,7 +143,7 @@ const float *cli_input_row(const cli_workload *work, cli_tensor tensor, int64_t 
     int64_t phase;
     const cli_noise *noise = noise_of(work, tensor, &phase);
     return noise->values +
-           (phase + cli_row_start(work, tensor, batch, head, token)) % CLI_NOISE_PERIOD;
+           (phase + cli_row_start(work, tensor, batch, head, token)) % noise->period;
 }
 
 /* Writes `pattern` over and over, starting `phase` bytes into it. */
@@ -141,9 +161,9 @@ static vka_status fill(const cli_workload *work, cli_tensor tensor, const void *
 static vka_status fill_input(const cli_workload *work, cli_tensor tensor, vka_error *error) {
     int64_t phase;
     const cli_noise *noise = noise_of(work, tensor, &phase);
-    const uint64_t element = vka_type_size((vka_type)work->spec.type);
-    return fill(work, tensor, noise->typed, CLI_NOISE_PERIOD * element, (uint64_t)phase * element,
-                error);
+    const vka_type type = type_of(&work->spec, tensor);
+    return fill(work, tensor, noise->typed, vka_row_size(type, noise->period),
+                vka_row_size(type, phase), error);
 }
 
 vka_status cli_workload_poison(const cli_workload *work, cli_tensor tensor, vka_error *error) {

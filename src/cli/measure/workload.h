@@ -18,6 +18,8 @@ typedef struct cli_case {
     int64_t page_size;
     int64_t key_splits;
     float softcap;
+    uint32_t kv_type;      /* Of K and V. 0: `type`. */
+    uint32_t compute_type; /* As in vka_problem. */
 } cli_case;
 
 typedef enum cli_tensor {
@@ -65,6 +67,9 @@ int64_t cli_row_start(const cli_workload *work, cli_tensor tensor, int64_t batch
                       int64_t token);
 const float *cli_input_row(const cli_workload *work, cli_tensor tensor, int64_t batch, int64_t head,
                            int64_t token);
+
+/* The coarsest type that its results are computed from. */
+uint32_t cli_case_precision(const cli_case *spec);
 
 bool cli_case_sees(const cli_case *spec, int64_t query, int64_t key);
 

@@ -28,9 +28,9 @@ typedef struct placement {
 
 /* Whether V is some columns of K, as in multi-head latent attention. */
 static bool v_lies_in_k(const vka_problem *problem, const vka_call *call) {
-    const uint64_t spare = (uint64_t)(problem->head_size - problem->v_head_size);
+    const int64_t spare = problem->head_size - problem->v_head_size;
     return problem->k_type == problem->v_type && problem->head_size >= problem->v_head_size &&
-           call->v.address - call->k.address <= spare * vka_type_size((vka_type)problem->k_type) &&
+           call->v.address - call->k.address <= vka_row_size((vka_type)problem->k_type, spare) &&
            call->v.batch_stride == call->k.batch_stride &&
            call->v.head_stride == call->k.head_stride &&
            call->v.token_stride == call->k.token_stride;

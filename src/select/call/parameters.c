@@ -5,9 +5,9 @@
 
 #include <string.h>
 
-_Static_assert(VKA_ABI_F16 == VKA_TYPE_F16 && VKA_ABI_BF16 == VKA_TYPE_BF16 &&
-                   VKA_ABI_F32 == VKA_TYPE_F32,
-               "the shaders' types are vka_type");
+#define ASSERT_SAME_VALUE(name, ...)                                                               \
+    _Static_assert(VKA_ABI_##name == VKA_TYPE_##name, "the shaders' types are vka_type");
+VKA_FORMATS(ASSERT_SAME_VALUE)
 _Static_assert(VKA_ABI_MAX_PARTS == VKA_MAX_MERGE_PARTS, "the shaders take every part");
 _Static_assert(sizeof(vka__launch) <= 128, "every device has 128 bytes of push constants");
 
@@ -52,16 +52,31 @@ vka__launch vka__launch_of(const vka__recipe *recipe, const vka_call *resolved) 
 }
 
 /* A type of 0 means bytes. */
+static uint64_t in_bytes(int64_t stride, uint32_t type) {
+    if (type == 0) return (uint64_t)stride;
+    const uint64_t blocks =
+        (uint64_t)stride / (vka__is_quantised(type) ? VKA_QUANTISED_COLUMNS : 1);
+    return blocks * vka__format_of(type).block_bytes;
+}
+
+static uint32_t alignment_of(const vka__view *view, int64_t width) {
+    if (width % 2 != 0 || view->token_stride > VKA_ABI_MAX_ALIGNED_STRIDE)
+        return VKA_ALIGNED_TO_ELEMENTS;
+    /* Quantised blocks are loaded the same way wherever they lie. */
+    if (vka__is_quantised(view->type)) return VKA_ALIGNED_TO_GRAINS;
+    const uint64_t all =
+        view->address | view->batch_stride | view->head_stride | view->token_stride;
+    if (all % vka__grain_size(in_bytes(width, view->type)) != 0) return VKA_ALIGNED_TO_ELEMENTS;
+    return width % VKA_CHUNK == 0 ? VKA_ALIGNED_TO_CHUNKS : VKA_ALIGNED_TO_GRAINS;
+}
+
 static vka__view view_of(const vka_tensor *tensor, uint32_t type, int64_t width) {
-    const uint64_t size = type == 0 ? 1 : vka__format_of(type).block_bytes;
     vka__view view = {.address = tensor->address,
-                      .batch_stride = (uint64_t)tensor->batch_stride * size,
-                      .head_stride = (uint64_t)tensor->head_stride * size,
-                      .token_stride = (uint64_t)tensor->token_stride * size,
+                      .batch_stride = in_bytes(tensor->batch_stride, type),
+                      .head_stride = in_bytes(tensor->head_stride, type),
+                      .token_stride = in_bytes(tensor->token_stride, type),
                       .type = type};
-    const uint64_t all = view.address | view.batch_stride | view.head_stride | view.token_stride;
-    view.aligned =
-        all % 16 == 0 && width % VKA_CHUNK == 0 && view.token_stride <= VKA_ABI_MAX_ALIGNED_STRIDE;
+    view.alignment = alignment_of(&view, width);
     return view;
 }
 
@@ -78,7 +93,7 @@ static vka__view dense_view(uint64_t tokens, uint64_t address, uint64_t heads, u
                        .head_stride = tokens * row_size,
                        .token_stride = row_size,
                        .type = type,
-                       .aligned = true};
+                       .alignment = VKA_ALIGNED_TO_CHUNKS};
 }
 
 static void fill_sequences(const vka__recipe *recipe, const vka_call *call, vka__parameters *p) {
@@ -111,8 +126,8 @@ static void fill_cache(const vka_problem *problem, const vka_call *call, vka__pa
     p->page_table_stride = (uint32_t)call->page_table_stride;
     p->k_starts = call->k_starts.address;
     p->cache_index = call->cache_index.address;
-    p->k_new = view_of(&call->k_new, problem->k_type, problem->head_size);
-    p->v_new = view_of(&call->v_new, problem->v_type, problem->v_head_size);
+    p->k_new = view_of(&call->k_new, problem->k_new_type, problem->head_size);
+    p->v_new = view_of(&call->v_new, problem->v_new_type, problem->v_head_size);
     p->rotary_cos = call->rotary_cos.address;
     p->rotary_sin = call->rotary_sin.address;
     p->rotary_size = (uint32_t)problem->rotary_size;
@@ -142,7 +157,7 @@ static void fill_workspace(const vka_problem *problem, const vka__workspace *wor
         p->q =
             dense_view(p->queries.tokens, address + workspace->rotated_q, heads,
                        vka__padded_row_size(problem->head_size, problem->q_type), problem->q_type);
-        p->q.aligned = problem->head_size % VKA_CHUNK == 0;
+        p->q.alignment = alignment_of(&p->q, problem->head_size);
     }
 }
 

@@ -9,6 +9,11 @@ static bool has(const vka_problem *problem, uint32_t features) {
     return (problem->features & features) != 0;
 }
 
+/* The precision that a tensor of this type is to keep. */
+static uint32_t taken_as(const vka_problem *problem, uint32_t type) {
+    return type == VKA_TYPE_F32 ? problem->compute_type : type;
+}
+
 static bool inputs_are(const vka_problem *problem, vka_type type) {
     return problem->q_type == type && problem->k_type == type && problem->v_type == type;
 }
@@ -27,10 +32,11 @@ static const vka__matrices *choose_operands(const vka__target *target, const vka
                                             int job, vka__program *program) {
     static const vka__matrices none = {.path = VKA_PATH_PORTABLE};
     vka__constants *c = &program->constants;
-    c->exact = problem->q_type == VKA_TYPE_F32 || problem->k_type == VKA_TYPE_F32 ||
-               problem->v_type == VKA_TYPE_F32;
+    const uint32_t q = taken_as(problem, problem->q_type), k = taken_as(problem, problem->k_type);
+    const uint32_t v = taken_as(problem, problem->v_type);
+    c->exact = q == VKA_TYPE_F32 || k == VKA_TYPE_F32 || v == VKA_TYPE_F32;
     if (c->exact || target->f16.path == VKA_PATH_PORTABLE) return &none;
-    if (inputs_are(problem, VKA_TYPE_BF16) && target->bf16.path != VKA_PATH_PORTABLE) {
+    if (q == VKA_TYPE_BF16 && k == q && v == q && target->bf16.path != VKA_PATH_PORTABLE) {
         program->is_bf16 = true;
         return &target->bf16;
     }
@@ -135,13 +141,15 @@ static void set_role(const vka_problem *problem, int job, bool apart, vka__progr
     if (is_bias) c->result_type_qk = problem->d_bias_type;
 }
 
-/* See shaders/tile/care.glsl. Forward can meet unusual values only in scaling them. In backward
+/* See shaders/tile/care.glsl. Forward can meet unusual values only in scaling K and V. In backward
  * they can also make dS too large for fp16, or dP too large for fp32. */
 static uint32_t care_of(const vka_problem *problem, const vka__program *program) {
     const vka__constants *c = &program->constants;
     if (c->flushes || program->shader == VKA_SHADER_BIAS_GRADIENT) return VKA_CARE_ALWAYS;
-    if (program->shader == VKA_SHADER_FORWARD)
-        return c->scaled ? VKA_CARE_ON_RETRY : VKA_CARE_NEVER;
+    if (program->shader == VKA_SHADER_FORWARD) {
+        const bool streams_f16 = problem->k_type == VKA_TYPE_F16 && problem->v_type == VKA_TYPE_F16;
+        return c->scaled && !streams_f16 ? VKA_CARE_ON_RETRY : VKA_CARE_NEVER;
+    }
     const bool has_room = (program->back_end == VKA_BACK_END_PORTABLE || !c->sums_qk) &&
                           inputs_are(problem, VKA_TYPE_F16) && problem->d_o_type == VKA_TYPE_F16;
     return has_room ? VKA_CARE_NEVER : VKA_CARE_ON_RETRY;
@@ -159,7 +167,7 @@ static void describe_job(vka__target target, vka__table profile, int job, vka__r
                            .kernel = (uint16_t)vka__kernel_of_job(job),
                            .head_size =
                                vka__head_class(vka__max(problem->head_size, problem->v_head_size)),
-                           .type = (uint16_t)problem->q_type,
+                           .type = (uint16_t)taken_as(problem, problem->q_type),
                            .in_pairs = may_use_pairs(&target, job, &program->constants)};
     vka__tables_look_up(target.architecture, profile, &row);
     choose_subgroup_size(&target, row.subgroup_size, &matrices, program);
@@ -213,7 +221,7 @@ int64_t vka__recipe_most_query_splits(const vka__recipe *recipe) {
 static void need_job(vka__recipe *recipe, int job) {
     const vka_problem *problem = &recipe->problem;
     const vka__constants *c = &vka__recipe_job(recipe, job)->constants;
-    recipe->is_needed[vka__tiled_slot(job, true)] = (c->width_qk | c->width_v) % VKA_CHUNK == 0;
+    recipe->is_needed[vka__tiled_slot(job, true)] = (c->width_qk | c->width_v) % 2 == 0;
     recipe->is_needed[vka__tiled_slot(job, false)] = !(problem->promises & VKA_PROMISE_ALIGNED);
     recipe->is_needed[VKA_SHADER_SUMMARISE] |= c->masked != 0;
 }
