@@ -70,9 +70,10 @@ TEST(Profile, SurvivesEditors) {
     for (const std::string &text :
          {sample(), windows, "\xEF\xBB\xBF" + windows, "\xFF\xFE" + utf16(windows, false),
           "\xFE\xFF" + utf16(windows, true), utf16(windows, false), utf16(windows, true),
-          utf16(utf16(windows, false), false), replaced(sample(), "\n", "\r"),
-          replaced(sample(), "\n", "\r\r\n"), replaced(sample(), " ", " \t"),
-          replaced(sample(), " ", "\xC2\xA0"),
+          utf16(utf16(windows, false), false),
+          utf16("# ", false) + "\x0A\x4E\x0D\x4E" + utf16("\n" + windows, false),
+          replaced(sample(), "\n", "\r"), replaced(sample(), "\n", "\r\r\n"),
+          replaced(sample(), " ", " \t"), replaced(sample(), " ", "\xC2\xA0"),
           replaced(sample(), "\n", "  # gr\xC3\xB6\xC3\x9F\n\n "), "# mine\n\n" + sample(),
           replaced(sample(), "end\n", "end"), windows + "\x1A"})
         EXPECT_EQ(reread(text), sample());

@@ -57,6 +57,22 @@ static bool row_is_right(uint32_t query, const float *o) {
     return true;
 }
 
+static bool is_right(const memory *mapped) {
+    for (uint32_t query = 0; query < QUERIES; query++) {
+        if (!row_is_right(query, mapped->o[query])) return false;
+    }
+    return true;
+}
+
+static vka_status compile(vka_plan *plan, vka_error *error) {
+    for (int slot = 0; slot < VKA_SLOT_COUNT; slot++) {
+        if (!plan->recipe.is_needed[slot]) continue;
+        VKA_TRY(vka__compile_unless_faulty(plan->context, &plan->recipe.programs[slot],
+                                           &plan->pipelines[slot], error));
+    }
+    return VKA_OK;
+}
+
 static vka_status run(const vka_plan *plan, const vka__testbed *testbed, vka_type type,
                       float score_scale, vka_error *error) {
 #define TENSOR(field, type, tokens)                                                                \
@@ -114,16 +130,19 @@ vka_status vka__check_known_answer(vka_context *context, const vka__testbed *tes
     VKA_TRY(vka__problem_resolve(&problem, &problem, error));
     VKA_TRY(vka__plan_describe(context, (vka__table){rows, VKA_COUNT_OF(rows)},
                                vka__first_forms(&context->target), &problem, &plan, error));
+    /* A warm start repeats no check. */
+    const vka__program *program = &plan->recipe.programs[vka__tiled_slot(VKA_KERNEL_FORWARD, true)];
+    const vka__form form = context->target.quirks.first_form;
+    *passed = vka__verdict_on(&context->verdicts, program, form).finding == VKA_RIGHT;
     vka_status status = VKA_OK;
-    for (int slot = 0; status == VKA_OK && slot < VKA_SLOT_COUNT; slot++) {
-        if (!plan->recipe.is_needed[slot]) continue;
-        status = vka__compile_unless_faulty(context, &plan->recipe.programs[slot],
-                                            &plan->pipelines[slot], error);
+    if (!*passed) {
+        status = compile(plan, error);
+        if (status == VKA_OK) status = run(plan, testbed, type, score_scale, error);
+        *passed = status == VKA_OK && is_right(mapped);
+        vka__verdict verdict = vka__verdict_on(&context->verdicts, program, form);
+        verdict.finding = VKA_RIGHT;
+        if (*passed) status = vka__verdicts_put(&context->verdicts, &verdict, error);
     }
-    if (status == VKA_OK) status = run(plan, testbed, type, score_scale, error);
     vka_plan_destroy(plan);
-    *passed = status == VKA_OK;
-    for (uint32_t query = 0; *passed && query < QUERIES; query++)
-        *passed = row_is_right(query, mapped->o[query]);
     return status;
 }

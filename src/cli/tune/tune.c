@@ -109,6 +109,16 @@ static void print_tiles(const vka__tiles *tiles) {
     printf("}");
 }
 
+/* What the tiles were timed with, and a profile has no columns for. */
+static void print_inherited(const tuner *state, vka__tuning_row row) {
+    const vka__target *target = &state->session.own_context->target;
+    row.type = (uint16_t)state->session.options->type;
+    row.in_pairs = target->has_pairs && row.type != VKA_TYPE_F32;
+    vka__tables_look_up(target->architecture, (vka__table){0}, &row);
+    if (row.subgroup_size != 0) printf(", .subgroup_size = %d", row.subgroup_size);
+    if (row.in_pairs) printf(", .in_pairs = 1");
+}
+
 static void print_table_rows(const tuner *state) {
     cli_print("\nRows for the built-in table \"%s\":\n", state->session.context.architecture);
     for (size_t i = 0; i < state->best.count; i++) {
@@ -118,6 +128,7 @@ static void print_table_rows(const tuner *state) {
         print_constant(vka__kernel_name((vka__kernel)row->kernel));
         printf("%d, ", row->head_size);
         print_tiles(&row->tiles);
+        print_inherited(state, *row);
         printf("},\n");
     }
 }

@@ -13,14 +13,14 @@
 #define COLUMNS "path kernel head groups stack slices step strip pieces prefetch apart"
 
 typedef struct reader {
-    const uint8_t *at;
+    const uint8_t *start, *at;
     const uint8_t *end;
     int number;     /* Of the line, from 1. */
     char line[160]; /* With no comment and no outer blanks, and single spaces between words. */
 } reader;
 
 static reader start_reading(const void *text, size_t size) {
-    return (reader){.at = text, .end = (const uint8_t *)text + size};
+    return (reader){.start = text, .at = text, .end = (const uint8_t *)text + size};
 }
 
 /* A profile is ASCII. So without the zero bytes of UTF-16 or UTF-32, every encoding reads alike,
@@ -30,13 +30,19 @@ static int peek(reader *in) {
     return in->at < in->end ? *in->at : -1;
 }
 
+/* In UTF-16, a letter of a comment may hold a line end's byte beside one that is not zero. */
+static bool is_half_a_letter(const reader *in, const uint8_t *byte) {
+    const size_t size = (size_t)(in->end - in->start), other = (size_t)(byte - in->start) ^ 1;
+    return size >= 4 && memchr(in->start, 0, 4) && other < size && in->start[other] != 0;
+}
+
 /* What is not printable ASCII counts as a blank. A line that is too long ends in '?'. */
 static void read_line(reader *in) {
     size_t length = 0;
     bool in_comment = false;
     bool after_blank = false;
     for (int unit; (unit = peek(in)) >= 0;) {
-        in->at++;
+        if (is_half_a_letter(in, in->at++)) continue;
         if (unit == '\r' && peek(in) == '\n') continue;
         if (unit == '\r' || unit == '\n') break;
         in_comment |= unit == '#';
