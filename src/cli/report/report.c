@@ -21,8 +21,9 @@ typedef struct part {
     const char *arguments[MOST_ARGUMENTS];
 } part;
 
-/* The most telling come first. Each leaves this share of the budget for each one after it. */
-static const double RESERVED_SHARE = 0.02;
+/* The shares add up to more than the budget, since few parts need theirs. However slow the earlier
+ * parts are, they leave a part this much of its share. */
+static const double RESERVED = 0.3;
 
 /* clang-format off */
 static const part parts[] = {
@@ -178,7 +179,7 @@ static double time_limit_of(const report *state, const part *spec) {
     const double budget = state->options->budget;
     double left = state->deadline - vka__seconds();
     for (const part *later = spec + 1; later < parts + VKA_COUNT_OF(parts); later++) {
-        if (applies(state, later)) left -= RESERVED_SHARE * budget;
+        if (applies(state, later)) left -= RESERVED * later->share * budget;
     }
     return fmax(fmin(left, spec->share * budget), 0);
 }

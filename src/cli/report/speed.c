@@ -67,7 +67,7 @@ void cli_speed_write(const cli_speed *speed, cli_text *markdown) {
             cli_text_add(markdown, "| %s | %.4g %s |\n", ceilings[i].name,
                          speed->ceilings[i] / ceilings[i].scale, ceilings[i].unit);
         } else {
-            cli_text_add(markdown, "| %s | none |\n", ceilings[i].name);
+            cli_text_add(markdown, "| %s | not measured |\n", ceilings[i].name);
         }
     }
     cli_text_add(markdown,
