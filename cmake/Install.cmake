@@ -1,12 +1,23 @@
 # cmake --install, the CPack archives, and what goes into the Python wheel.
 
+set(licenses ${VKATTN_VOLK_LICENSE} ${VKATTN_ZSTD_LICENSE})
+if(MINGW)
+    # Binaries contain parts of mingw-w64's runtime. This is where Debian has its notices.
+    cmake_path(GET CMAKE_C_COMPILER PARENT_PATH compiler_folder)
+    set(notices ${compiler_folder}/../share/doc/mingw-w64-common/copyright)
+    if(EXISTS ${notices})
+        configure_file(${notices} LICENSE.mingw-w64 COPYONLY)
+        list(APPEND licenses ${PROJECT_BINARY_DIR}/LICENSE.mingw-w64)
+    endif()
+endif()
+
 if(SKBUILD)
     install(TARGETS vkattn_shared LIBRARY DESTINATION vkattn/lib RUNTIME DESTINATION vkattn/lib
             ARCHIVE DESTINATION ${SKBUILD_NULL_DIR})
     if(TARGET vkattn_cli)
         install(TARGETS vkattn_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
     endif()
-    install(FILES ${VKATTN_VOLK_LICENSE} DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
+    install(FILES ${licenses} DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
     return()
 endif()
 
@@ -19,7 +30,11 @@ if(TARGET vkattn_cli)
     install(TARGETS vkattn_cli)
 endif()
 install(DIRECTORY include/vkattn TYPE INCLUDE)
-install(FILES LICENSE ${VKATTN_VOLK_LICENSE} TYPE DOC)
+install(FILES LICENSE ${licenses} TYPE DOC)
+if(MINGW)
+    # From this, Visual Studio's `lib` makes an import library of its own kind.
+    install(FILES ${PROJECT_BINARY_DIR}/vkattn.def TYPE LIB)
+endif()
 
 # ---- find_package(vkattn) ----
 

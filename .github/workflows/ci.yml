@@ -21,7 +21,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        stages: [test slow, lint amd, asan tsan fuzz, windows]
+        stages: [test slow, lint amd, asan tsan fuzz, windows, release]
     steps:
       - name: Install what the actions need
         run: apt-get update && apt-get install --yes --no-install-recommends ca-certificates git
@@ -48,6 +48,11 @@ jobs:
           repository: google/googletest
           ref: v1.15.2
           path: build/googletest
+      - uses: actions/checkout@v4
+        with:
+          repository: facebook/zstd
+          ref: v1.5.7
+          path: build/zstd
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
@@ -56,6 +61,7 @@ jobs:
           cmake --preset msvc-tests
           -D "VKATTN_VOLK_DIR=$env:GITHUB_WORKSPACE/build/volk"
           -D "VKATTN_GOOGLETEST_DIR=$env:GITHUB_WORKSPACE/build/googletest"
+          -D "VKATTN_ZSTD_DIR=$env:GITHUB_WORKSPACE/build/zstd"
       - run: cmake --build --preset msvc-tests --parallel
       - name: Run the tests that need no device
         run: ctest --preset msvc-tests --tests-regex "^(abi|validation|select)$"
