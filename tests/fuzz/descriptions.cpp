@@ -38,7 +38,8 @@ void verify_fit(const Operand &operand) {
     }
     const Wide span = elements * operand.element_size;
     VERIFY(operand.address() != 0);
-    VERIFY(operand.address() % static_cast<uint64_t>(operand.element_size) == 0);
+    const int64_t alignment = operand.block_columns > 1 ? 2 : operand.element_size;
+    VERIFY(operand.address() % static_cast<uint64_t>(alignment) == 0);
     VERIFY(span <= operand.size() && span <= VKA_MAX_TENSOR_SIZE);
     VERIFY(operand.address() + span <= UINT64_MAX);
 }

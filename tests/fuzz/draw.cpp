@@ -38,15 +38,21 @@ void draw_problem(Bytes &bytes, vka_pass pass, vka_problem &p) {
     p.features = draw_features(bytes, pass);
     p.q_type = static_cast<uint32_t>(1 + bytes.take() % 3);
     const uint64_t options = bytes.take();
-    for (uint32_t *type :
-         {&p.k_type, &p.v_type, &p.o_type, &p.d_o_type, &p.d_q_type, &p.d_k_type, &p.d_v_type,
-          &p.bias_type, &p.d_bias_type, &p.rotary_type, &p.part_type}) {
+    for (uint32_t *type : {&p.k_type, &p.v_type, &p.o_type, &p.d_o_type, &p.d_q_type, &p.d_k_type,
+                           &p.d_v_type, &p.bias_type, &p.d_bias_type, &p.rotary_type, &p.part_type,
+                           &p.compute_type, &p.k_new_type, &p.v_new_type}) {
         if ((options & 1) != 0) *type = static_cast<uint32_t>(bytes.take() % 4);
     }
     p.kv_heads = 1 + bytes.size(VKA_MAX_HEADS - 1);
     p.q_heads = p.kv_heads * (1 + bytes.size(VKA_MAX_HEADS / p.kv_heads - 1));
     p.head_size = std::max<int64_t>(bytes.size(VKA_MAX_HEAD_SIZE), 1);
     p.v_head_size = (options & 2) != 0 ? bytes.size(VKA_MAX_HEAD_SIZE) : 0;
+    if ((options & 128) != 0 && pass == VKA_PASS_FORWARD) {
+        const bool appends = (p.features & VKA_FEATURE_APPEND) != 0;
+        for (uint32_t *type : {&p.k_type, &p.v_type})
+            *type = static_cast<uint32_t>(VKA_TYPE_F32 + bytes.take() % (appends ? 3 : 7));
+        for (int64_t *size : {&p.head_size, &p.v_head_size}) *size = (*size + 31) / 32 * 32;
+    }
     if ((options & 4) != 0) p.key_splits = static_cast<uint32_t>(bytes.size(VKA_MAX_KEY_SPLITS));
     if ((options & 8) != 0) {
         p.has_window_left = p.has_window_right = 1;
@@ -59,7 +65,7 @@ void draw_problem(Bytes &bytes, vka_pass pass, vka_problem &p) {
     }
     if ((p.features & VKA_FEATURE_APPEND) != 0) p.rotary_size = 2 * bytes.size(p.head_size / 2);
     if ((options & 32) != 0) p.softcap = p.dropout = 0.5F;
-    if ((options & 64) != 0 && (p.head_size | p.v_head_size) % 8 == 0) {
+    if ((options & 64) != 0 && (p.head_size | p.v_head_size) % 2 == 0) {
         p.promises = VKA_PROMISE_ALIGNED;
     }
 }

@@ -13,9 +13,9 @@ protected:
         s.problem.features = features;
         s.problem.passes = 0;
         s.problem.head_size = s.problem.v_head_size = 64;
-        s.lay_out();
         s.problem.k_type = VKA_TYPE_Q8_0;
         s.problem.v_type = VKA_TYPE_Q4_0;
+        s.lay_out();
         s.call.k = vka_tensor_bhsd(far_away, VKA_TYPE_Q8_0, 2, 2, 7, 64);
         s.call.v = vka_tensor_bshd(2 * far_away, VKA_TYPE_Q4_0, 2, 7, 2, 64);
     }

@@ -57,7 +57,10 @@ private:
     void add(Operand operand, uint32_t type, int use) {
         if (std::count(operand.shape.begin(), operand.shape.end(), 0) != 0) return;
         operand.name = "call." + operand.name;
-        operand.element_size = type == VKA_TYPE_DEFAULT ? 1 : type == VKA_TYPE_F32 ? 4 : 2;
+        constexpr std::array sizes = {1, 2, 2, 4, 34, 18, 20, 22, 24, 18}; // By vka_type.
+        operand.element_size = sizes.at(type);
+        operand.block_columns = type > VKA_TYPE_F32 ? 32 : 1;
+        operand.shape[3] /= operand.block_columns;
         operand.written = (use & out) != 0;
         operand.optional = (use & maybe) != 0;
         operands.push_back(std::move(operand));
@@ -108,6 +111,10 @@ private:
         if (has(VKA_FEATURE_SINKS)) add("d_sinks", c.d_sinks, p.q_heads, out | maybe);
     }
 
+    [[nodiscard]] uint32_t new_type(uint32_t given, uint32_t of_cache) const {
+        return either(given, of_cache > VKA_TYPE_F32 ? p.q_type : of_cache);
+    }
+
     void add_cache() {
         if (has(VKA_FEATURE_K_STARTS)) add("k_starts", c.k_starts, c.batch);
         if (has(VKA_FEATURE_CACHE_INDEX)) add("cache_index", c.cache_index, c.batch);
@@ -116,8 +123,10 @@ private:
             add_table("page_table", c.page_table, pages, c.page_table_stride);
         }
         if (has(VKA_FEATURE_APPEND)) {
-            add("k_new", c.k_new, {c.batch, kv_heads, c.new_len, p.head_size}, k_type, in);
-            add("v_new", c.v_new, {c.batch, kv_heads, c.new_len, v_head_size}, v_type, maybe);
+            add("k_new", c.k_new, {c.batch, kv_heads, c.new_len, p.head_size},
+                new_type(p.k_new_type, k_type), in);
+            add("v_new", c.v_new, {c.batch, kv_heads, c.new_len, v_head_size},
+                new_type(p.v_new_type, v_type), maybe);
         }
         if (p.rotary_size != 0) {
             const int64_t angles = c.rotary_positions * (p.rotary_size / 2);
@@ -142,7 +151,8 @@ private:
 
 std::array<int64_t, 3> Operand::strides() const {
     if (!tensor) return {array_batch_stride, 0, 0};
-    return {tensor->batch_stride, tensor->head_stride, tensor->token_stride};
+    return {tensor->batch_stride / block_columns, tensor->head_stride / block_columns,
+            tensor->token_stride / block_columns};
 }
 
 Sample::Sample(vka_pass pass, uint32_t features) {
@@ -181,8 +191,10 @@ Sample &Sample::lay_out() {
         const auto [batch, heads, tokens, columns] = operand.shape;
         const auto element_size = static_cast<uint64_t>(operand.element_size);
         if (operand.tensor) {
-            *operand.tensor = vka_tensor_bhsd(address, VKA_TYPE_F16, batch, heads, tokens, columns);
-            operand.size() = operand.size() / 2 * element_size;
+            *operand.tensor = vka_tensor_bhsd(address, VKA_TYPE_F16, batch, heads, tokens,
+                                              columns * operand.block_columns);
+            operand.size() =
+                operand.size() / 2 / static_cast<uint64_t>(operand.block_columns) * element_size;
         } else {
             const int64_t length = (batch - 1) * operand.array_batch_stride + columns;
             *operand.array = {address, static_cast<uint64_t>(length) * element_size};

@@ -10,7 +10,7 @@
 
 namespace vkatest {
 
-// A tensor or array that a call uses.
+// A tensor or array that a call uses. A quantised block counts as one element.
 struct Operand {
     std::string name;             // As a message spells it, such as "call.parts[1].lse".
     vka_tensor *tensor = nullptr; // One of these two points into the sample.
@@ -20,6 +20,7 @@ struct Operand {
     bool written = false;
     bool optional = false;
     int64_t array_batch_stride = 0; // An array is (shape[0], 1, 1, shape[3]).
+    int64_t block_columns = 1;
 
     [[nodiscard]] uint64_t &address() const {
         return tensor ? tensor->address : array->address;
