@@ -85,6 +85,24 @@ print(vkattn.attention(long, long, long).mean())
     assert rest == ["emptied", "1.0"]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and RLIMIT_AS")
+def test_a_failed_allocation_is_named_and_the_next_call_works():
+    if vkattn.current_device().kind != "cpu":
+        pytest.skip("only a CPU driver takes its memory from the process's")
+    result = run("""
+import resource
+large = np.zeros((1, 1, 2**22, 64), np.float16)
+vkattn.attention(x, x, x)
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 2**28, resource.getrlimit(resource.RLIMIT_AS)[1]))
+try:
+    vkattn.attention(x, large, large)
+except MemoryError as error:
+    print(type(error).__name__, vkattn.attention(x, x, x).mean())
+""")
+    assert result.stdout == "DeviceMemoryError 1.0\n", result.stderr
+
+
 def test_an_old_pytorch_is_named():
     result = run("""
 import types

@@ -103,6 +103,29 @@ def test_a_model_with_a_sink_for_each_query(calls):
     assert [call.pass_name for call in calls].count("merge") == 2
 
 
+@pytest.mark.skipif(not hasattr(transformers, "MiniMaxM3VLTextConfig"), reason="needs MiniMax-M3")
+def test_a_model_with_sparse_blocks_is_sent_to_the_switch(calls):
+    index = {
+        "index_n_heads": 2,
+        "index_head_dim": 32,
+        "index_block_size": 4,
+        "index_topk_blocks": 2,
+    }
+    layers = {"layer_types": ["minimax_m3_sparse"] * 2, "mlp_layer_types": ["dense"] * 2}
+    config = transformers.MiniMaxM3VLTextConfig(
+        **TINY, **index, **layers, rotary_dim=16, dense_intermediate_size=64
+    )
+    model, tokens = transformers.AutoModel.from_config(config).eval(), torch.randint(99, (2, 24))
+    with pytest.raises(ValueError, match=r"block_indices .*patch_sdpa"):
+        on_both(model, lambda: model(tokens, attention_mask=torch.ones_like(tokens)))
+    model.set_attn_implementation("sdpa")
+    with torch.no_grad():
+        wanted = model(tokens)[0]
+        with vkattn.torch.patch_sdpa():
+            assert relative_error(model(tokens)[0], wanted) < 1e-4
+    assert len(calls) == 2
+
+
 @pytest.mark.parametrize(
     "name", ["block_indices", "indices", "head_mask", "cache", "not_yet_invented"]
 )

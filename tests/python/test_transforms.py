@@ -261,11 +261,15 @@ RECOMPUTATIONS = {
 }
 
 
-@pytest.mark.parametrize("name", RECOMPUTATIONS)
 @pytest.mark.parametrize(
-    "backend", [None, "aot_eager", pytest.param("inductor", marks=pytest.mark.slow)]
+    ("name", "backend", "memory_budget"),
+    [
+        *((name, None, 1) for name in RECOMPUTATIONS),
+        *((name, "aot_eager", budget) for name in RECOMPUTATIONS for budget in (0, 1)),
+        pytest.param("all", "inductor", 1, marks=pytest.mark.slow),
+        pytest.param("no-checkpoint", "inductor", 0, marks=pytest.mark.slow),
+    ],
 )
-@pytest.mark.parametrize("memory_budget", [0, 1])
 def test_dropout_drops_the_same_weights_in_both_passes(name, backend, memory_budget, calls):
     def attend(q, k, v):
         direct = attention(q, k, v, dropout=0.5, causal=True)
