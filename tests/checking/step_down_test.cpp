@@ -207,6 +207,26 @@ TEST_F(Variants, OfScoresAndSequencesRaiseNoAlarm) {
                       .k_lengths = {70, 101}}});
 }
 
+TEST_F(Variants, OfTypesRaiseNoAlarm) {
+    expect_no_alarm(
+        {{.batch = 2,
+          .q_len = 2,
+          .k_len = 96,
+          .types = {.k = q4_0, .v = q4_0},
+          .k_lengths = {70, 31},
+          .new_len = 2,
+          .rotary_size = 8},
+         {.q_len = 2,
+          .k_len = 96,
+          .types = {.k = q8_0, .v = q8_0, .k_new = bf16},
+          .k_lengths = {70},
+          .new_len = 2,
+          .rotary_size = 8},
+         {.q_len = 2, .types = {.k = VKA_TYPE_Q5_1, .v = VKA_TYPE_IQ4_NL}, .backward = false},
+         {.q_len = 2, .types = {.k = VKA_TYPE_Q5_0, .v = VKA_TYPE_Q4_1}, .backward = false},
+         {.head_size = 16, .type = f32, .types = {.compute = bf16}}});
+}
+
 TEST_F(Variants, OfCachesRaiseNoAlarm) {
     expect_no_alarm(
         {{.batch = 2,

@@ -1,6 +1,7 @@
 #include "api/check/reference.h"
 
 #include "abi/dropout.h"
+#include "abi/formats.h"
 #include "select/call/dropout.h"
 
 #include <math.h>
@@ -117,6 +118,21 @@ static void rotate(const vka__sample *sample, float *row, uint32_t type, int64_t
     }
 }
 
+/* q8_0 is as good as exact, within the check's tolerance. */
+static void round_to_cache(float *row, int64_t width, uint32_t type) {
+    for (int64_t i = 0; i < width; i++) row[i] = vka__rounded(row[i], type);
+    for (float *block = row; type == VKA_TYPE_Q4_0 && block < row + width;
+         block += VKA_QUANTISED_COLUMNS) {
+        float peak = 0;
+        for (uint32_t i = 0; i < VKA_QUANTISED_COLUMNS; i++) {
+            if (fabsf(block[i]) > fabsf(peak)) peak = block[i];
+        }
+        const float d = peak / -8;
+        for (uint32_t i = 0; d != 0 && i < VKA_QUANTISED_COLUMNS; i++)
+            block[i] = d * fminf(roundf(block[i] / d), 7);
+    }
+}
+
 static void append(const vka__sample *sample, const sequence *s, const vka__sample_array *cache,
                    const vka__sample_array *tokens) {
     const size_t size = (size_t)cache->operand.shape[VKA_AXIS_COLUMN] * sizeof(float);
@@ -124,7 +140,8 @@ static void append(const vka__sample *sample, const sequence *s, const vka__samp
         for (int64_t token = 0; token < sample->call.new_len; token++) {
             float *row = cache->expected + slot_start(cache, s, head, s->filled + token);
             memcpy(row, tokens->given + row_start(tokens, s->batch, head, token), size);
-            if (cache == ARRAY(k)) rotate(sample, row, cache->type, s->filled + token);
+            if (cache == ARRAY(k)) rotate(sample, row, tokens->type, s->filled + token);
+            round_to_cache(row, cache->operand.shape[VKA_AXIS_COLUMN], cache->type);
         }
     }
 }

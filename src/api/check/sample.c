@@ -2,6 +2,7 @@
 
 #include "abi/dropout.h"
 #include "base/arithmetic.h"
+#include "base/blocks.h"
 #include "base/elements.h"
 
 enum { ARRAY_ALIGNMENT = 64, NEW_TOKENS = 3, UNUSED_TOKENS = 2, MASK_BLOCK = 64 };
@@ -11,8 +12,8 @@ enum { ARRAY_ALIGNMENT = 64, NEW_TOKENS = 3, UNUSED_TOKENS = 2, MASK_BLOCK = 64 
 
 bool vka__sample_covers(const vka_problem *problem) {
     const uint32_t known_features = (VKA_FEATURE_ROTARY_SAME_POSITION << 1) - 1;
-    return !(problem->features & ~known_features) && problem->k_type <= VKA_TYPE_F32 &&
-           problem->v_type <= VKA_TYPE_F32;
+    return !(problem->features & ~known_features) && problem->k_type <= VKA_TYPE_IQ4_NL &&
+           problem->v_type <= VKA_TYPE_IQ4_NL;
 }
 
 /* ---- Sizes ---- */
@@ -83,8 +84,10 @@ static void add_array(vka__sample *sample, const vka__operand_spec *spec, int pa
         array->count *= operand->shape[axis];
     }
     array->type = type_of(sample, array);
-    operand->size = (uint64_t)(array->count * operand->element_size);
-    array->offset = sample->size + (aligned ? 0 : (uint64_t)operand->element_size);
+    operand->size = array->type != 0 ? vka_row_size((vka_type)array->type, array->count)
+                                     : (uint64_t)(array->count * operand->element_size);
+    operand->block_size = 1; /* Its shape and strides count single elements. */
+    array->offset = sample->size + (aligned ? 0 : (uint64_t)operand->alignment);
     sample->size = vka__saturating_round_up(array->offset + operand->size, ARRAY_ALIGNMENT);
 }
 
@@ -124,6 +127,7 @@ const vka__sample_array *vka__sample_find(const vka__sample *sample, size_t offs
 /* ---- Inputs ---- */
 
 float vka__rounded(float value, uint32_t type) {
+    if (vka__is_quantised(type)) return value;
     union {
         float single;
         uint16_t half;
@@ -159,7 +163,40 @@ static float input_at(const vka__sample *sample, const vka__sample_array *array,
     if (array->type == 0) return (float)index_at(sample, array, i);
     if (IS(array, alibi_slopes)) return (noise + 1) / 64;
     const bool is_angle = IS(array, rotary_cos) || IS(array, rotary_sin);
+    /* A four-bit code must not hang on a tie. Quarters, turned by right angles, give none. */
+    const bool has_coarse_keys = sample->problem.k_type == VKA_TYPE_Q4_0;
+    if (is_angle && has_coarse_keys) {
+        static const float cosines[] = {1, 0, -1, 0};
+        return cosines[(i + (IS(array, rotary_sin) ? 3 : 0)) % 4];
+    }
+    if ((IS(array, k_new) && has_coarse_keys) ||
+        (IS(array, v_new) && sample->problem.v_type == VKA_TYPE_Q4_0)) {
+        return roundf(8 * noise) / 4;
+    }
     return vka__rounded(is_angle ? noise : 2 * noise, array->type);
+}
+
+/* The block that starts at that element, whose codes are always the same. */
+static void draw_block(const vka__sample_array *array, int64_t at, float deviation,
+                       uint16_t *block) {
+    for (uint32_t word = 0; word < vka__format_of(array->type).block_bytes / 2; word++) {
+        block[word] = (uint16_t)vka__dropout_row_key(2, (uint32_t)array->operand.spec->offset,
+                                                     (uint32_t)at, word);
+    }
+    vka__normalise_block(array->type, block, deviation);
+}
+
+static void fill_array(const vka__sample *sample, const vka__sample_array *array) {
+    if (!vka__is_quantised(array->type)) {
+        for (int64_t at = 0; at < array->count; at++)
+            array->given[at] = input_at(sample, array, at);
+        return;
+    }
+    for (int64_t at = 0; at < array->count; at += VKA_QUANTISED_COLUMNS) {
+        uint16_t block[VKA_QUANTISED_COLUMNS];
+        draw_block(array, at, 1, block);
+        vka__decode_block(array->type, block, array->given + at);
+    }
 }
 
 vka_status vka__sample_fill(vka__sample *sample, const vka__allocator *allocator,
@@ -173,11 +210,26 @@ vka_status vka__sample_fill(vka__sample *sample, const vka__allocator *allocator
         if (array->operand.use & VKA_USE_READ) array->given = next;
         if (array->operand.use & VKA_USE_WRITE) array->expected = next + array->count;
         next += 2 * array->count;
-        for (int64_t at = 0; array->given && at < array->count; at++) {
-            array->given[at] = input_at(sample, array, at);
-        }
+        if (array->given) fill_array(sample, array);
     }
     return VKA_OK;
+}
+
+static double root_mean_square(const float *values, int64_t count) {
+    double sum = 0;
+    for (int64_t i = 0; i < count; i++) sum += isinf(values[i]) ? 0 : values[i] * values[i];
+    return sqrt(sum / (double)count);
+}
+
+/* Rows may have been multiplied by a power of two since they were drawn. */
+static void store_blocks(const vka__sample_array *array, char *memory) {
+    for (int64_t at = 0; at < array->count; at += VKA_QUANTISED_COLUMNS) {
+        const double size = root_mean_square(array->given + at, VKA_QUANTISED_COLUMNS);
+        uint16_t block[VKA_QUANTISED_COLUMNS];
+        draw_block(array, at, (float)exp2(round(log2(size))), block);
+        memcpy(memory + vka_row_size((vka_type)array->type, at), block,
+               vka__format_of(array->type).block_bytes);
+    }
 }
 
 void vka__sample_store(const vka__sample *sample, char *memory) {
@@ -185,6 +237,10 @@ void vka__sample_store(const vka__sample *sample, char *memory) {
     for (size_t i = 0; i < sample->array_count; i++) {
         const vka__sample_array *array = &sample->arrays[i];
         void *elements = memory + array->offset;
+        if (vka__is_quantised(array->type)) {
+            store_blocks(array, elements);
+            continue;
+        }
         for (int64_t at = 0; array->given && at < array->count; at++) {
             if (array->type != 0) {
                 vka__store_element(elements, array->type, at, array->given[at]);
@@ -204,20 +260,28 @@ void vka__sample_store(const vka__sample *sample, char *memory) {
 static double tolerance_of(const vka__sample *sample, const vka__sample_array *output) {
     const vka_problem *problem = &sample->problem;
     const uint32_t d_o_type = VKA_SAMPLE_ARRAY(sample, d_o) ? problem->d_o_type : VKA_TYPE_F32;
-    const uint32_t types[] = {problem->q_type, problem->k_type, problem->v_type, d_o_type,
-                              output->type};
+    const uint32_t types[] = {problem->q_type, problem->k_type, problem->v_type,
+                              d_o_type,        output->type,    problem->compute_type};
     double tolerance = 0x1p-12;
     for (size_t i = 0; i < VKA_COUNT_OF(types); i++) {
         if (types[i] == VKA_TYPE_BF16) return 0x1p-5;
-        if (types[i] == VKA_TYPE_F16) tolerance = 0x1p-7;
+        if (types[i] != VKA_TYPE_F32) tolerance = 0x1p-7;
     }
     return tolerance;
 }
 
-static double root_mean_square(const float *values, int64_t count) {
-    double sum = 0;
-    for (int64_t i = 0; i < count; i++) sum += isinf(values[i]) ? 0 : values[i] * values[i];
-    return sqrt(sum / (double)count);
+static void load_row(const vka__sample_array *array, const char *memory, int64_t at, float *row) {
+    const int64_t width = array->operand.shape[VKA_AXIS_COLUMN];
+    const vka__format format = vka__format_of(array->type);
+    for (int64_t i = 0; i < width; i += format.block_elements) {
+        const void *block =
+            memory + array->offset + (at + i) / format.block_elements * format.block_bytes;
+        if (format.block_elements > 1) {
+            vka__decode_block(array->type, block, row + i);
+        } else {
+            row[i] = vka__load_element(block, array->type, 0);
+        }
+    }
 }
 
 /* Row by row, so that one bad lane or tile is not lost in the mean. */
@@ -227,11 +291,12 @@ bool vka__sample_is_right(const vka__sample *sample, const vka__sample_array *ou
     const double tolerance = tolerance_of(sample, output);
     const double usual = root_mean_square(output->expected, output->count) + 0x1p-6;
     for (int64_t row = 0; row < output->count; row += width) {
+        float found[VKA_MAX_HEAD_SIZE];
+        load_row(output, memory, row, found);
         double missed = 0;
-        for (int64_t at = row; at < row + width; at++) {
-            const float found = vka__load_element(memory + output->offset, output->type, at);
-            const double difference =
-                found == output->expected[at] ? 0 : found - output->expected[at];
+        for (int64_t i = 0; i < width; i++) {
+            const float expected = output->expected[row + i];
+            const double difference = found[i] == expected ? 0 : found[i] - expected;
             missed += difference * difference;
         }
         const double bound = tolerance * (root_mean_square(output->expected + row, width) + usual);

@@ -1,6 +1,6 @@
 #include "cli/measure/noise.h"
 
-#include "abi/formats.h"
+#include "base/blocks.h"
 #include "base/elements.h"
 
 uint64_t cli_random(uint64_t *state) {
@@ -28,43 +28,13 @@ static void draw_floats(cli_noise *noise, uint32_t type, uint64_t state) {
     noise->period = CLI_NOISE_PERIOD;
 }
 
-/* What a column's code stands for, before the block's scale. The codes are the last bytes. */
-static float level_of(uint32_t type, const uint8_t *end, int column) {
-    static const int8_t iq4[] = {-127, -104, -83, -65, -49, -35, -22, -10,
-                                 1,    13,   25,  38,  53,  69,  89,  113};
-    if (type == VKA_TYPE_Q8_0) return (int8_t)end[column - 32];
-    int code = end[column % 16 - 16] >> (column / 16 * 4) & 15;
-    if (type == VKA_TYPE_Q5_0 || type == VKA_TYPE_Q5_1)
-        code += 16 * (end[column / 8 - 20] >> column % 8 & 1);
-    if (type == VKA_TYPE_IQ4_NL) return iq4[code];
-    return (float)(code - (type == VKA_TYPE_Q4_0 ? 8 : type == VKA_TYPE_Q5_0 ? 16 : 0));
-}
-
-/* Random codes, with the scale d and any offset m that give them a variance of 1. */
-static void draw_block(uint32_t type, uint16_t *block, size_t size, float *values,
-                       uint64_t *state) {
-    const bool has_m = type == VKA_TYPE_Q4_1 || type == VKA_TYPE_Q5_1;
-    const int count = VKA_QUANTISED_COLUMNS;
-    for (size_t i = 0; i < size / 2; i++) block[i] = (uint16_t)cli_random(state);
-    float mean = 0;
-    float square = 0;
-    for (int i = 0; i < count; i++) {
-        values[i] = level_of(type, (const uint8_t *)block + size, i);
-        mean += has_m ? values[i] / (float)count : 0;
-        square += values[i] * values[i] / (float)count;
-    }
-    block[0] = vka__float_to_f16((block[0] & 1 ? -1.0F : 1.0F) / sqrtf(square - mean * mean));
-    const float d = vka__f16_to_float(block[0]);
-    if (has_m) block[1] = vka__float_to_f16(-d * mean);
-    for (int i = 0; i < count; i++)
-        values[i] = d * values[i] + (has_m ? vka__f16_to_float(block[1]) : 0);
-}
-
 static void draw_blocks(cli_noise *noise, uint32_t type, uint64_t state) {
     const size_t blocks = 16381, size = vka__format_of(type).block_bytes;
     for (size_t i = 0; i < blocks; i++) {
-        draw_block(type, noise->narrow + i * size / 2, size,
-                   noise->values + i * VKA_QUANTISED_COLUMNS, &state);
+        uint16_t *block = noise->narrow + i * size / 2;
+        for (size_t word = 0; word < size / 2; word++) block[word] = (uint16_t)cli_random(&state);
+        vka__normalise_block(type, block, 1);
+        vka__decode_block(type, block, noise->values + i * VKA_QUANTISED_COLUMNS);
     }
     noise->typed = noise->narrow;
     noise->period = (int64_t)(blocks * VKA_QUANTISED_COLUMNS);
