@@ -56,7 +56,7 @@ static void print_job(const vka_context *context, const request *r, const vka__r
            vka__architecture_name(context->target.architecture));
     printf("tiles: %u %u %u %u %u %u %u %u\n", c->teams_down, c->stack, c->teams_across, c->step,
            c->strip == c->step ? 0 : c->strip, c->pieces, c->prefetch, row->tiles.apart);
-    printf("rows: %u\nstrips: %u\n", vka__tile_rows(&pipeline->program), c->step / c->strip);
+    printf("rows: %u\n", vka__tile_rows(&pipeline->program));
     print_executable(context, pipeline->handle);
 }
 

@@ -17,7 +17,7 @@ LEAST_SUBGROUPS = 4
 
 
 class Pipeline(NamedTuple):
-    """One row of the table. The instructions are those of one step, in one subgroup."""
+    """One row of the table."""
 
     gpu: str
     kernel: str
@@ -27,11 +27,8 @@ class Pipeline(NamedTuple):
     vgprs: int
     spilled_vgprs: int
     lds_bytes: int
-    wmma: int
-    vector: int
-    shared: int
-    short_loads: int  # Of two bytes, from shared memory.
-    stalls: int  # Waits for rows that have only just been asked for.
+    has_wmma: bool  # In the main loop.
+    short_loads: int  # Of two bytes from shared memory, in the main loop.
     truncations: int  # In the whole kernel.
     scratch_bytes: int
     wave: int
@@ -52,7 +49,7 @@ def broken_limits(p: Pipeline, asked_path: str) -> Iterator[str]:
         yield f"takes the {p.architecture} table"
     if p.path != (best_path if on_matrices else "portable"):
         yield f"takes the {p.path} path"
-    if on_matrices and p.wmma == 0:
+    if on_matrices and not p.has_wmma:
         yield "has no v_wmma in its main loop"
     if (p.spilled_vgprs or p.scratch_bytes) and (
         p.head_dim <= (512 if is_forward else 128) or not has_units
@@ -68,6 +65,3 @@ def broken_limits(p: Pipeline, asked_path: str) -> Iterator[str]:
         return
     if p.kernel.startswith("forward") and p.subgroups < LEAST_SUBGROUPS:
         yield f"fits only {p.subgroups} subgroups on a SIMD"
-    # Loads return in order, so a step that reads a bias has to wait for all of them.
-    if p.stalls and p.tiles.split()[6] != "0" and "bias" not in p.variant:
-        yield "waits for prefetched rows before it has run a product"

@@ -44,7 +44,9 @@ def figures(dispatches: Sequence[Dispatch], products: float) -> Figures:
 
     def instructions(key: str) -> float:
         # A wave of 64 does the work of two, except in a WMMA.
-        return sum(total([d], key) * (1 if key == "wmma" else d["wave_size"] / 32) for d in dispatches)
+        return sum(
+            total([d], key) * (1 if key == "wmma" else d["wave_size"] / 32) for d in dispatches
+        )
 
     result = {name: sum(map(instructions, keys)) for name, keys in COUNTED.items()}
     result |= {name: total(dispatches, key) for name, key in CYCLES.items()}

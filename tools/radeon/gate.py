@@ -18,6 +18,8 @@ CASES = [
 HELD = ["wmma", "vector", "exp", "shared", "banks", "memory", "waits", "barriers"]
 # Counts are the same in every run. This much is left for the driver's point releases.
 MARGIN, ROUNDING = 0.01, 0.05
+MODEL = "uncalibrated_model"  # It falls if occupancy does, or if a wait comes too early.
+MODEL_MARGIN = 0.02
 
 
 def count_all() -> dict[str, Figures]:
@@ -35,7 +37,7 @@ def record() -> None:
     RECORD.parent.mkdir(exist_ok=True)
     with RECORD.open("w", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["kernel", *HELD, "uncalibrated_model"])
+        writer.writerow(["kernel", *HELD, MODEL])
         for name, values in counts.items():
             writer.writerow([name, *(f"{values[column]:.1f}" for column in [*HELD, "model"])])
 
@@ -43,18 +45,22 @@ def record() -> None:
 def differences(recorded: dict[str, Figures], counts: dict[str, Figures]) -> list[str]:
     faults = [f"{name} no longer runs" for name in recorded if name not in counts]
     faults += [f"{name} has no recorded counts" for name in counts if name not in recorded]
-    return faults + [
-        f"{name}: {column} grew from {recorded[name][column]:.1f} to {values[column]:.1f}"
-        for name, values in counts.items()
-        if name in recorded
-        for column in HELD
-        if values[column] > recorded[name][column] * (1 + MARGIN) + ROUNDING
-    ]
+    for name in (name for name in counts if name in recorded):
+        before, now = recorded[name], counts[name]
+        faults += [
+            f"{name}: {column} grew from {before[column]:.1f} to {now[column]:.1f}"
+            for column in HELD
+            if now[column] > before[column] * (1 + MARGIN) + ROUNDING
+        ]
+        if now["model"] < before[MODEL] * (1 - MODEL_MARGIN):
+            faults.append(f"{name}: {MODEL} fell from {before[MODEL]}% to {now['model']:.1f}%")
+    return faults
 
 
 def check() -> int:
     with RECORD.open(newline="") as file:
-        recorded = {r["kernel"]: {c: float(r[c]) for c in HELD} for r in csv.DictReader(file)}
+        rows = list(csv.DictReader(file))
+    recorded = {row["kernel"]: {c: float(row[c]) for c in [*HELD, MODEL]} for row in rows}
     faults = differences(recorded, count_all())
     if faults:
         print(*faults, "If that is meant, run ./dev count --record", sep="\n", file=sys.stderr)

@@ -31,6 +31,9 @@ class Case(NamedTuple):
     causal: bool
     passes: Sequence[str]
 
+    def is_usual(self) -> bool:
+        return tuple(self.shape) == usual_shape(self.shape[-1])
+
 
 class Result(NamedTuple):
     name: str
@@ -72,10 +75,8 @@ def write_tuning_profile(setup: Setup, folder: Path, variables: dict[str, str]) 
 
 
 def results_of(setup: Setup, case: Case, answer: dict[str, Any]) -> Iterator[Result]:
-    batch, heads, kv_heads, queries, keys, size = case.shape
-    is_usual = tuple(case.shape) == usual_shape(size)
     words = [setup.gpu, *[f"mesa-{setup.mesa}"] * (setup.mesa != "newest"), case.dtype]
-    words += [str(size) if is_usual else f"{batch}x{heads}x{kv_heads}x{queries}x{keys}x{size}"]
+    words += [str(case.shape[-1]) if case.is_usual() else "x".join(map(str, case.shape))]
     words += ["causal"] * case.causal
     for pass_name in case.passes:
         dispatches, needed = answer[pass_name], needed_products(case, pass_name)
@@ -107,7 +108,8 @@ def measure(setup: Setup, cases: Sequence[Case], folder: Path) -> list[Result]:
     sample = CAUSAL_SAMPLE if any(case.causal for case in cases) else 1
     arguments = ["--counts", str(folder), "--sample", str(sample), setup.gpu]
     arguments += [sys.executable, str(HERE / "workload.py")]
-    lines = "\n".join(json.dumps(case._asdict()) for case in cases)
+    # The usual shape stands for a kernel, whatever the GPU's size, so its keys are not split.
+    lines = "\n".join(json.dumps(c._asdict() | {"splits": int(c.is_usual())}) for c in cases)
     answers = map(json.loads, simulate(setup, arguments, variables, lines).splitlines())
     return [
         result

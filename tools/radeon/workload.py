@@ -9,18 +9,25 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from figures import read_dispatches
 
 import vkattn
 
-TYPES = {"fp16": np.float16, "bf16": ml_dtypes.bfloat16, "fp32": np.float32}
+
+def numpy_type(name: str) -> Any:
+    if name == "bf16":
+        import ml_dtypes  # It takes most of a second.
+
+        return ml_dtypes.bfloat16
+    return {"fp16": np.float16, "fp32": np.float32}[name]
 
 
 def normal(seed: int, shape: tuple[int, int, int, int], dtype: str) -> np.ndarray:
     """Every head gets the same values, which saves drawing them."""
-    head = np.random.default_rng(seed).standard_normal(shape[2:], np.float32).astype(TYPES[dtype])
+    head = (
+        np.random.default_rng(seed).standard_normal(shape[2:], np.float32).astype(numpy_type(dtype))
+    )
     return np.broadcast_to(head, shape).copy()
 
 
@@ -30,8 +37,9 @@ def run(case: dict[str, Any], folder: Path) -> dict[str, Any]:
     k, v = (normal(seed, (batch, kv_heads, keys, size), case["dtype"]) for seed in (1, 2))
     first = len(read_dispatches(folder))
     with vkattn.trace() as calls:
-        # A split would make the workgroups unlike each other, and a sample misleading.
-        forward = vkattn.attention_forward(q, k, v, causal=case["causal"], key_splits=1)
+        forward = vkattn.attention_forward(
+            q, k, v, causal=case["causal"], key_splits=case["splits"]
+        )
         middle = len(read_dispatches(folder))
         if "backward" in case["passes"]:
             # What a whole forward pass over standard normal values would roughly have left.

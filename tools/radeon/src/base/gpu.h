@@ -26,14 +26,14 @@ struct Generation {
     bool packs_invocation_ids;   // All three in v0.
     bool has_group_ids_in_ttmp;  // Otherwise they follow the user registers.
     bool permutes_across_halves; // ds_bpermute in wave64.
-    bool repeats_pair_constants; // An inline constant fills both halves in v_dot2acc and v_pk_fmac.
+    bool repeats_pair_constants; // An inline constant fills both halves in v_pk_fmac_f16.
     bool has_dual_issue;         // Simple wave64 instructions then take one cycle.
     u32 scratch_granule;         // Bytes for each wave.
     u32 product_cycles;          // For 16 x 16 x 16 in fp16: by WMMA, or else by v_dot2_f32_f16.
 };
 
 struct Gpu {
-    std::string_view name;
+    const char *name;
     const Generation &generation;
     u32 vector_registers; // On a SIMD, in wave32.
     u32 register_granule;

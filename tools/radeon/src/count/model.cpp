@@ -52,7 +52,7 @@ public:
 
 private:
     void prepare(Player &player, Time earliest);
-    void choose(u32 simd);
+    void choose(u32 index);
     Time occupy(Player &player, Time now);
     void issue(Player &player, Time now);
     void release(u32 group, Time now);
@@ -179,10 +179,12 @@ void Replay::release(u32 group, Time now) {
     if (std::ranges::none_of(members, [](const Player &p) { return p.next != nullptr; })) {
         const auto has_ended = [](const Player &p) { return p.position == p.steps->size(); };
         if (std::ranges::all_of(members, has_ended) && --rounds_left_[group] > 0) {
-            for (Player &player : members) player.position = 0;
-            for (Simd &simd : simds_)
-                std::ranges::stable_partition(simd.players,
-                                              [&](Player *p) { return p->group != group; });
+            for (Player &player : members) {
+                player.position = 0;
+                std::vector<Player *> &order = simds_[player.simd].players;
+                std::erase(order, &player);
+                order.push_back(&player);
+            }
         }
         for (Player &player : members) prepare(player, now + latency::barrier);
     }

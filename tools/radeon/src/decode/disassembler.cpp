@@ -25,20 +25,18 @@ Disassembler::Disassembler(const Generation &generation, u32 wave_size) {
     llvm<void()>("LLVMInitializeAMDGPUDisassembler")();
     using Create = void *(const char *, const char *, const char *, void *, int, void *, void *);
     const std::string features = text("+wavefrontsize%u,%s", wave_size, generation.llvm_features);
-    context_ = llvm<Create>("LLVMCreateDisasmCPUFeatures")(
+    void *const context = llvm<Create>("LLVMCreateDisasmCPUFeatures")(
         "amdgcn-mesa-mesa3d", generation.llvm_cpu, features.c_str(), nullptr, 0, nullptr, nullptr);
-    if (!context_) fault("LLVM cannot disassemble for %s", generation.llvm_cpu);
-}
-
-Disassembler::~Disassembler() {
-    llvm<void(void *)>("LLVMDisasmDispose")(context_);
+    if (!context) fault("LLVM cannot disassemble for %s", generation.llvm_cpu);
+    context_ = {context, llvm<void(void *)>("LLVMDisasmDispose")};
 }
 
 Disassembler::Line Disassembler::read(const u8 *code) const {
     static auto *const disassemble =
         llvm<size_t(void *, const u8 *, u64, u64, char *, size_t)>("LLVMDisasmInstruction");
     char line[512] = "";
-    const size_t size = disassemble(context_, code, longest_instruction, 0, line, sizeof line);
+    const size_t size =
+        disassemble(context_.get(), code, longest_instruction, 0, line, sizeof line);
     return {line + std::strspn(line, " \t"), u32(size)};
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/gpu.h"
 
+#include <memory>
 #include <string>
 
 namespace radeon {
@@ -17,14 +18,11 @@ public:
     };
 
     Disassembler(const Generation &generation, u32 wave_size);
-    Disassembler(const Disassembler &) = delete;
-    Disassembler &operator=(const Disassembler &) = delete;
-    ~Disassembler();
 
     Line read(const u8 *code) const;
 
 private:
-    void *context_;
+    std::shared_ptr<void> context_;
 };
 
 } // namespace radeon

@@ -9,12 +9,12 @@ namespace {
 
 // A NaN loses to a number, and -0 is less than +0.
 float greater(float a, float b) {
-    const u32 chosen = (a > b) | (b != b) ? as_bits(a) : as_bits(b);
+    const u32 chosen = a > b || std::isnan(b) ? as_bits(a) : as_bits(b);
     return as_float(a == b ? as_bits(a) & as_bits(b) : chosen);
 }
 
 float lesser(float a, float b) {
-    const u32 chosen = (a < b) | (b != b) ? as_bits(a) : as_bits(b);
+    const u32 chosen = a < b || std::isnan(b) ? as_bits(a) : as_bits(b);
     return as_float(a == b ? as_bits(a) | as_bits(b) : chosen);
 }
 
@@ -136,7 +136,7 @@ void add_float_operations(Operations &table) {
     add_extremes<lesser, greater>(table, "min", "max");
     add_extremes<minimum, maximum>(table, "minimum", "maximum");
     table.add_sizes("med3_f", [](float a, float b, float c) {
-        const bool has_nan = std::isunordered(a, b) | std::isnan(c);
+        const bool has_nan = std::isunordered(a, b) || std::isnan(c);
         return has_nan ? lesser(lesser(a, b), c) : greater(lesser(a, b), lesser(greater(a, b), c));
     });
     add_transcendentals(table);

@@ -15,16 +15,16 @@ enum class Form {
     write_exec     // The same, but the first operand gets the new EXEC.
 };
 
-struct Operation {
+struct ScalarOperation {
     Form form;
     u64 (*function)(u64 a, u64 b, u32 &scc);
 };
 
-class Table {
+class ScalarTable {
 public:
-    Table();
+    ScalarTable();
 
-    const Operation *find(const std::string &name) const {
+    const ScalarOperation *find(const std::string &name) const {
         const auto found = operations_.find(name);
         return found == operations_.end() ? nullptr : &found->second;
     }
@@ -49,7 +49,7 @@ private:
     void add_arithmetic();
     void add_halves();
 
-    std::map<std::string, Operation> operations_;
+    std::map<std::string, ScalarOperation> operations_;
 };
 
 template <class T> constexpr u32 bits_in = 8 * sizeof(T);
@@ -58,13 +58,14 @@ template <class T> std::string sized(const std::string &stem) {
     return stem + std::to_string(bits_in<T>);
 }
 
-template <class T, class Function> void Table::add_logic(const std::string &stem, Function f) {
+template <class T, class Function>
+void ScalarTable::add_logic(const std::string &stem, Function f) {
     add<T>(sized<T>(stem + "_b"), Form::flags_nonzero, f);
     add<T>(sized<T>(stem + "_saveexec_b"), Form::save_exec, f);
     add<T>(sized<T>(stem + "_wrexec_b"), Form::write_exec, f);
 }
 
-template <class Function> void Table::add_comparison(const std::string &stem, Function f) {
+template <class Function> void ScalarTable::add_comparison(const std::string &stem, Function f) {
     add<u32>("cmp_" + stem + "_u32", Form::test, f);
     add<i32>("cmp_" + stem + "_i32", Form::test, f);
     add<u64>("cmp_" + stem + "_u64", Form::test, f);
@@ -82,7 +83,7 @@ template <class T> T extract_field(T word, T place) {
     return width == 0 ? 0 : T(word >> first << unused) >> unused;
 }
 
-template <class T> void Table::add_bit_operations() {
+template <class T> void ScalarTable::add_bit_operations() {
     using Signed = std::make_signed_t<T>;
     constexpr u32 bits = bits_in<T>;
     add_logic<T>("and", [](T a, T b) { return a & b; });
@@ -140,12 +141,12 @@ template <class T> T choose(bool takes_first, T a, T b, u32 &scc) {
     return takes_first ? a : b;
 }
 
-template <u32 Shift> void Table::add_shifted_sum() {
+template <u32 Shift> void ScalarTable::add_shifted_sum() {
     add<u32>("lshl" + std::to_string(Shift) + "_add_u32", Form::plain,
              [](u64 a, u64 b, u32 &scc) { return with_carry((a << Shift) + b, scc); });
 }
 
-void Table::add_arithmetic() {
+void ScalarTable::add_arithmetic() {
     using enum Form;
     add<u32>("add_u32", plain, [](u64 a, u64 b, u32 &scc) { return with_carry(a + b, scc); });
     add<u32>("sub_u32", plain, [](u64 a, u64 b, u32 &scc) { return with_carry(a - b, scc); });
@@ -175,11 +176,16 @@ void Table::add_arithmetic() {
     add<i32>("max_i32", plain, [](i32 a, i32 b, u32 &scc) { return choose(a >= b, a, b, scc); });
 }
 
-void Table::add_halves() {
+void ScalarTable::add_halves() {
     using enum Form;
     add<u32>("movk_i32", plain, [](u32 a, u32) { return sign_extend(a, 16); });
     add<u32>("cmovk_i32", update,
              [](u32 a, u32 b, u32 &c) { return c ? sign_extend(b, 16) : i32(a); });
+    add<u64>("bitreplicate_b64_b32", plain, [](u64 a, u64) {
+        u64 doubled = 0;
+        for (u32 bit = 0; bit < 32; bit++) doubled |= (a >> bit & 1) * 3 << 2 * bit;
+        return doubled;
+    });
     add<u32>("sext_i32_i8", plain, [](u32 a, u32) { return sign_extend(a, 8); });
     add<u32>("sext_i32_i16", plain, [](u32 a, u32) { return sign_extend(a, 16); });
     add<u32>("pack_ll_b32_b16", plain, [](u32 a, u32 b) { return (a & 0xffff) | b << 16; });
@@ -188,7 +194,7 @@ void Table::add_halves() {
     add<u32>("pack_hh_b32_b16", plain, [](u32 a, u32 b) { return a >> 16 | b >> 16 << 16; });
 }
 
-Table::Table() {
+ScalarTable::ScalarTable() {
     add_bit_operations<u32>();
     add_bit_operations<u64>();
     add_arithmetic();
@@ -212,8 +218,8 @@ Operand as_integer(Operand operand, bool is_wide) {
 } // namespace
 
 Action scalar_action(Statement &s) {
-    static const Table *const table = new Table;
-    const Operation *const operation = table->find(s.name);
+    static const ScalarTable *const table = new ScalarTable;
+    const ScalarOperation *const operation = table->find(s.name);
     if (!operation) return {};
 
     const auto [form, function] = *operation;

@@ -98,20 +98,12 @@ struct PairModifiers {
     explicit PairModifiers(Statement &s)
         : low_is_high(s.take_bits("op_sel")), high_is_high(s.take_bits("op_sel_hi", 7)),
           negates_low(s.take_bits("neg_lo")), negates_high(s.take_bits("neg_hi")) {}
-
-    void repeat_constant(const Statement &s, const Call &call) {
-        if (call.accumulates && s.generation.repeats_pair_constants &&
-            call.sources[0].kind == Operand::Kind::real) {
-            high_is_high &= ~1U;
-        }
-    }
 };
 
 // Two pairs, and a sum in fp32.
 Computation dot_computation(Statement &s, const Call &call) {
     Computation c = begin_computation(s, *call.operation);
-    PairModifiers pair(s);
-    pair.repeat_constant(s, call);
+    const PairModifiers pair(s);
     for (u32 i = 0; i < 2; i++) {
         c.sources[i] = Source(call.sources[i], call.operation->sources[i], {});
         c.sources[i].arrange_pair(field(pair.low_is_high, i, 1), field(pair.high_is_high, i, 1),
@@ -200,7 +192,10 @@ Action mask_action(const Computation &c, u32 mask_index) {
 Action packed_action(Statement &s, const Call &call) {
     const Computation common = begin_computation(s, *call.operation);
     PairModifiers pair(s);
-    pair.repeat_constant(s, call);
+    if (call.accumulates && s.generation.repeats_pair_constants &&
+        call.sources[0].kind == Operand::Kind::real) {
+        pair.high_is_high &= ~1U;
+    }
     const auto half = [&](bool is_high, u32 selects, u32 negations) {
         Computation c = common;
         c.destination.part = half_of_register(is_high);

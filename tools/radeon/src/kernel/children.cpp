@@ -2,6 +2,7 @@
 // driver needs a newer C library than the system's may be, and so that library's own loader.
 //
 // This may run between vfork and exec, so it allocates nothing.
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -89,7 +90,7 @@ template <class Start> int through_loader(const char *path, Words arguments, Sta
     const char **end = all;
     for (const char *word : opening)
         if (word) *end++ = word;
-    std::memcpy(end, arguments + 1, count * sizeof(char *));
+    std::copy_n(arguments + 1, count, end);
     return start(o.loader, const_cast<Words>(all));
 }
 

@@ -121,8 +121,7 @@ void KernelDriver::print_totals() const {
     (void)std::fprintf(stderr,
                        "radeon: simulated %s ran %" PRIu64 " dispatches: %" PRIu64
                        " instructions, of which %" PRIu64 " WMMAs\n",
-                       settings().gpu.name.data(), totals.dispatches, totals.instructions,
-                       totals.wmmas);
+                       settings().gpu.name, totals.dispatches, totals.instructions, totals.wmmas);
 }
 
 KernelDriver &kernel_driver() {

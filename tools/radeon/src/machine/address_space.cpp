@@ -8,7 +8,9 @@ namespace radeon {
 
 void AddressSpace::map(u64 address, u64 size, u8 *memory, std::shared_ptr<void> owner) {
     address &= address_bits;
-    buffers_[address] = {{address, size, memory}, std::move(owner)};
+    Buffer &buffer = buffers_[address];
+    buffer = {{address, size}, std::move(owner)};
+    buffer.range.memory = memory;
     recent_ = {};
 }
 

@@ -27,7 +27,9 @@ inline u32 as_bits(float value) {
 }
 
 template <class Function> void set_lanes(Lanes &to, Function value_of_lane) {
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
     for (u32 lane = 0; lane < lane_count; lane++) to[lane] = value_of_lane(lane);
 }
 

@@ -29,6 +29,21 @@ bool any(Flags flags) {
     return (words[0] | words[1]) != 0;
 }
 
+constexpr u32 banks = 32;
+
+// Lanes that name the same word share one cycle.
+u32 longest_queue(const Lanes &addresses, u32 lanes, u32 words) {
+    u32 queues[banks][lane_count];
+    u32 lengths[banks] = {};
+    for_each_lane(lanes, [&](u32 lane) {
+        for (u32 word = addresses[lane] / 4, end = word + words; word < end; word++) {
+            u32 *const queue = queues[word % banks], &length = lengths[word % banks];
+            if (std::find(queue, queue + length, word) == queue + length) queue[length++] = word;
+        }
+    });
+    return std::ranges::max(lengths);
+}
+
 const char *verb(Use kind) {
     return kind == Use::read ? "reads" : kind == Use::write ? "writes" : "updates";
 }
@@ -98,7 +113,9 @@ template <u32 Size> void SharedMemory::write(u32 wave, const Lanes &addresses, u
     template void SharedMemory::read<size>(u32, const Lanes &, u32);                               \
     template void SharedMemory::write<size>(u32, const Lanes &, u32);
 INSTANTIATE(1)
-INSTANTIATE(2) INSTANTIATE(4) INSTANTIATE(8) INSTANTIATE(12) INSTANTIATE(16)
+INSTANTIATE(2)
+INSTANTIATE(4)
+INSTANTIATE(8) INSTANTIATE(12) INSTANTIATE(16)
 
     void SharedMemory::use_all(Use kind, u32 wave, const Lanes &addresses, u32 lanes, u32 size) {
     for_each_lane(lanes, [&](u32 lane) { use(kind, wave, addresses[lane], size); });
@@ -134,22 +151,18 @@ void SharedMemory::use(Use kind, u32 wave, u32 address, u32 size) {
 }
 
 void BankCycles::add(const Lanes &addresses, u32 lanes, u32 size) {
-    constexpr u32 banks = 32;
     const u32 words = (size + 3) / 4, together = banks / std::bit_ceil(words);
     for (u32 first = 0; first < lane_count; first += together) {
-        // Lanes that name the same word share one cycle.
-        u32 queues[banks][lane_count];
-        u32 lengths[banks] = {}, longest = 0;
-        for_each_lane(lanes & low_bits(together) << first, [&](u32 lane) {
-            for (u32 word = addresses[lane] / 4, end = word + words; word < end; word++) {
-                u32 *const queue = queues[word % banks], &length = lengths[word % banks];
-                if (std::find(queue, queue + length, word) == queue + length)
-                    queue[length++] = word;
-                longest = std::max(longest, length);
-            }
+        const u32 served = lanes & low_bits(together) << first;
+        if (served == 0) continue;
+        u32 used = 0, reused = 0;
+        for_each_lane(served, [&](u32 lane) {
+            const u32 own = std::rotl(low_bits(words), int(addresses[lane] / 4 % banks));
+            reused |= used & own;
+            used |= own;
         });
-        actual += longest;
-        without_conflicts += std::min(longest, 1U);
+        actual += reused == 0 ? 1 : longest_queue(addresses, served, words);
+        without_conflicts++;
     }
 }
 

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Counts the instructions that vkattn's kernels execute on a simulated Radeon.
 
 Every combination of the options' values is counted. See docs/simulator.md.
