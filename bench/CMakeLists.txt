@@ -1,9 +1,5 @@
-# Programs that the scripts here run. docs/benchmarks.md describes both.
-foreach(program ceilings latency)
-    add_executable(vkattn_${program} ${program}.c)
-    target_link_libraries(vkattn_${program} PRIVATE vkattn::internal ${VKATTN_SYSTEM_LIBRARIES})
-endforeach()
-vka_add_shader(NAME multiply SOURCE multiply.comp TARGET vkattn_ceilings)
-vka_add_shader(NAME read_memory SOURCE read_memory.comp TARGET vkattn_ceilings)
+# What the scripts here run beside the command. docs/benchmarks.md describes it.
+add_executable(vkattn_latency latency.c)
+target_link_libraries(vkattn_latency PRIVATE vkattn::internal ${VKATTN_SYSTEM_LIBRARIES})
 
-add_custom_target(vkattn_bench DEPENDS vkattn_ceilings vkattn_latency)
+add_custom_target(vkattn_bench DEPENDS vkattn_cli vkattn_latency)

@@ -20,7 +20,7 @@ def draw_section(axes: Axes, comparison: Comparison, index: int) -> None:
     title, kind, _ = SECTIONS[index]
     shapes = list(comparison.section("vkattn", index))
     series = [entry for entry in SERIES if comparison.section(entry[0], index)]
-    unit, size = ("GB/s", 1e9) if kind == "decode" else ("TFLOP/s", 1e12)
+    unit, size = ("TFLOP/s", 1e12) if kind == "prefill" else ("GB/s", 1e9)
     thickness = 0.8 / len(series)
     peers = {peer for peer, _, _ in comparison.times if peer.startswith("ggml-")}
     ggml_paths = ", ".join(sorted({peer.split("-")[1] for peer in peers} - {"best"}))
@@ -41,9 +41,9 @@ def draw_section(axes: Axes, comparison: Comparison, index: int) -> None:
 
 
 def draw(comparison: Comparison, device: str, path: Path) -> None:
-    figure = Figure(figsize=(10, 6), layout="constrained", facecolor="white")
-    grid = figure.add_gridspec(2, 2, height_ratios=(8, 3))
-    for index, place in enumerate((grid[:, 0], grid[0, 1], grid[1, 1])):
+    figure = Figure(figsize=(10, 7.5), layout="constrained", facecolor="white")
+    grid = figure.add_gridspec(3, 2, height_ratios=(9, 3, 1))
+    for index, place in enumerate((grid[:, 0], grid[0, 1], grid[1, 1], grid[2, 1])):
         if comparison.section("vkattn", index):
             draw_section(figure.add_subplot(place), comparison, index)
     figure.suptitle(f"Attention in fp16 on {device}: longer is faster")

@@ -25,6 +25,10 @@ class Shape(NamedTuple):
     head_size: int
     causal: int
 
+    def work(self) -> str:
+        """Its kind, or "draft" for a decode of several tokens, which peers serve very differently."""
+        return "draft" if self.kind == "decode" and self.q_len > 1 else self.kind
+
     def flops(self, direction: str) -> float:
         """Two products in forward and five in backward, over the pairs that are seen."""
         pairs = self.q_len * self.k_len
@@ -93,8 +97,10 @@ def bench(*arguments: str) -> list[Result]:
     return parse_results(run(["vkattn", "bench", "--csv", *arguments]))
 
 
-def read_quantities(program: str, environment: Mapping[str, str] | None = None) -> dict[str, float]:
-    return {name: float(value) for name, value in read_rows(run([program], environment))}
+def read_quantities(
+    command: list[str], environment: Mapping[str, str] | None = None
+) -> dict[str, float]:
+    return {name: float(value) for name, value in read_rows(run(command, environment))}
 
 
 def hold_clocks() -> bool:

@@ -70,7 +70,7 @@ def describe_device() -> dict[str, object]:
     found = re.search(r"^device \d+: (.*?)  \[in use\]\n.*\n +driver: +(.*)", info, re.MULTILINE)
     if not found:
         sys.exit(1)
-    ceilings = common.read_quantities("vkattn_ceilings")
+    ceilings = common.read_quantities(["vkattn", "ceilings"])
     return {"name": found[1], "driver": found[2], "ceilings": ceilings}
 
 

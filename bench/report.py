@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from common import Result, Shape, markdown_table
 
-# The three groups of results: a title, a kind of shape and a pass.
+# The groups of results: a title, a kind of work and a pass.
 SECTIONS = (
     ("Prefill, forward", "prefill", "forward"),
     ("Prefill, backward", "prefill", "backward"),
-    ("Decode", "decode", "forward"),
+    ("Decode, one token", "decode", "forward"),
+    ("Decode, a draft", "draft", "forward"),
 )
 BEST_GGML = "ggml-best"
 KV_TYPES = ("q8_0", "q4_0")  # A peer's name ends in one of these if its cache is quantised.
@@ -30,14 +31,16 @@ class Target(NamedTuple):
 
 
 TARGETS = (
-    Target(0, "vkattn", BEST_GGML, 1.8, 1.2),
-    Target(0, "vkattn", "torch-fa2", 0.95, 0.7),
-    Target(1, "vkattn", "torch-fa2", 0.75, 0.5),
-    Target(2, "vkattn", "torch-fa2", 1.1, 0.85),
-    Target(2, "vkattn", BEST_GGML, 1.4, 1.4),
+    Target(0, "vkattn", "torch-fa2", 1.0, 0.82),
+    Target(0, "vkattn", BEST_GGML, 2.0, 1.4),
+    Target(1, "vkattn", "torch-fa2", 0.93, 0.75),
+    Target(2, "vkattn", "torch-fa2", 1.03, 0.98),
+    Target(2, "vkattn", BEST_GGML, 1.35, 1.3),
+    Target(3, "vkattn", "torch-fa2", 1.0, 0),
+    Target(3, "vkattn", BEST_GGML, 1.0, 0),
+    Target(0, "vkattn-matrix-shared", "ggml-cm1", 2.97, 1.39),
+    Target(0, "vkattn-portable", "ggml-scalar", 1.64, 1.0),
     *(Target(2, f"vkattn-{kind}", f"{BEST_GGML}-{kind}", 1.3, 1.3) for kind in KV_TYPES),
-    Target(0, "vkattn-matrix-shared", "ggml-cm1", 1.3, 0.9),
-    Target(0, "vkattn-portable", "ggml-scalar", 1.1, 0.7),
     *(Target(section, "vkattn-bf16", "vkattn", 1 / 1.05, 0) for section in range(3)),
     *(Target(section, "vkattn-bf16-on-f16", "vkattn", 1 / 1.15, 0) for section in range(3)),
 )
@@ -61,21 +64,23 @@ class Comparison:
     def section(self, peer: str, index: int) -> dict[Shape, float]:
         """A peer's microseconds on the shapes of a section that it could run."""
         _, kind, direction = SECTIONS[index]
-        keys = {shape: (peer, shape.name, direction) for shape in self.shapes if shape.kind == kind}
+        keys = {
+            shape: (peer, shape.name, direction) for shape in self.shapes if shape.work() == kind
+        }
         return {shape: self.times[key] for shape, key in keys.items() if key in self.times}
 
     def rates(self, peer: str, index: int) -> dict[Shape, float]:
         """Bytes a second in decode, which memory bounds; otherwise operations a second."""
         _, kind, direction = SECTIONS[index]
         return {
-            shape: (shape.forward_bytes() if kind == "decode" else shape.flops(direction))
+            shape: (shape.flops(direction) if kind == "prefill" else shape.forward_bytes())
             / (time * 1e-6)
             for shape, time in self.section(peer, index).items()
         }
 
     def ceiling(self, index: int) -> float | None:
         return self.ceilings.get(
-            "memory_bytes" if SECTIONS[index][1] == "decode" else "matrix_flops"
+            "matrix_flops" if SECTIONS[index][1] == "prefill" else "memory_bytes"
         )
 
     def times_table(self, index: int) -> str:
@@ -94,7 +99,7 @@ class Comparison:
             share = f" ({self.rates(peer, index)[shape] / ceiling:.0%})" if ceiling else ""
             return f"{time:.1f}{share}"
 
-        shapes = [shape for shape in self.shapes if shape.kind == SECTIONS[index][1]]
+        shapes = [shape for shape in self.shapes if shape.work() == SECTIONS[index][1]]
         rows = ([shape.name, *(cell(peer, shape) for peer in peers)] for shape in shapes)
         return markdown_table([SECTIONS[index][0], *peers], rows) if peers else ""
 
@@ -118,7 +123,11 @@ class Comparison:
         ]
 
     def markdown(self) -> str:
-        units = {"matrix_flops": "TFLOP/s on the matrix units", "memory_bytes": "TB/s from memory"}
+        units = {
+            "vector_flops": "TFLOP/s in fp32",
+            "matrix_flops": "TFLOP/s on the matrix units",
+            "memory_bytes": "TB/s from memory",
+        }
         found = [f"{value / 1e12:.3g} {units[name]}" for name, value in self.ceilings.items()]
         heading = ["Work", "Ours", "Against", "Mean speed (target)", "Worst shape (target)", ""]
         targets = list(filter(None, map(self.target_row, TARGETS)))

@@ -23,7 +23,7 @@ def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     with tempfile.TemporaryDirectory() as folder:
         environment = {**os.environ, **NO_DRIVER_CACHES, "VKATTN_CACHE_DIR": folder}
-        cold, warm = (common.read_quantities("vkattn_latency", environment) for _ in range(2))
+        cold, warm = (common.read_quantities(["vkattn_latency"], environment) for _ in range(2))
     if not cold or cold.keys() != warm.keys():
         sys.exit(1)
     rows = ([name, format_time(cold[name]), format_time(warm[name])] for name in cold)

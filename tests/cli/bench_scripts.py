@@ -32,7 +32,7 @@ class Report(unittest.TestCase):
             "ggml-cm2,causal,forward,20,",
         )
         assert "| square | 10.0 (25%) |" in text
-        assert "| 4.00 (1.80) | 2.00 (1.20) on causal | met |" in text
+        assert "| 4.00 (2.00) | 2.00 (1.40) on causal | met |" in text
 
     def test_compares_a_quantised_cache_only_with_its_like(self):
         rows = ("vkattn,step,forward,20,", "ggml-cm1,step,forward,60,")
