@@ -30,10 +30,12 @@ bool open_block(uint batch, uint kv_head, uint tile) {
     block.held = block.sequence.queries;
     block.streamed = block.sequence.keys;
     block.band = band_from_queries(block.sequence);
-    if (!place_tile(kv_head, tile, block.held.count * launch.group)) return false;
-    UNROLLED (r, LANE_ROWS)
-        held_queries[r] = query_at(block.sequence, held_head(lane_row(r)), held_token(lane_row(r)));
+    bool exists = place_tile(kv_head, tile, block.held.count * launch.group);
+    // Before any branch, so that these parameters are loaded together with the sequence's.
     open_stream(QK, streamed_tokens(call.k));
     open_stream(V, streamed_tokens(call.v));
+    if (!exists) return false;
+    UNROLLED (r, LANE_ROWS)
+        held_queries[r] = query_at(block.sequence, held_head(lane_row(r)), held_token(lane_row(r)));
     return true;
 }
