@@ -51,6 +51,7 @@ VKA_API const char *vka_version(void);
 #define VKA_MAX_TENSOR_SIZE (UINT64_C(1) << 48)
 #define VKA_MAX_KEY_SPLITS 256
 #define VKA_MAX_MERGE_PARTS 16
+#define VKA_BLOCK_MULTIPLE 64
 
 /* ---- Errors, messages and memory ---- */
 
@@ -172,7 +173,9 @@ typedef enum vka_feature {
     /* With `rotary_size`: pair columns (2n, 2n + 1) rather than (n, n + rotary_size / 2). */
     VKA_FEATURE_ROTARY_INTERLEAVED = 1 << 13,
     /* With `rotary_size`: turn every query by the first new slot's angle, not its own. */
-    VKA_FEATURE_ROTARY_SAME_POSITION = 1 << 14
+    VKA_FEATURE_ROTARY_SAME_POSITION = 1 << 14,
+
+    VKA_FEATURE_BLOCK_MASK = 1 << 15 /* vka_call.block_mask, and the problem's block sizes. */
 } vka_feature;
 
 /* A promise lets a plan compile less. A call that breaks one is refused. */
@@ -248,6 +251,11 @@ typedef struct vka_problem {
     uint32_t k_new_type; /* 0: k_type, or q_type if that is quantised. */
     uint32_t v_new_type; /* 0: v_type, or q_type if that is quantised. */
     uint32_t reserved;   /* 0 */
+
+    /* The queries and the keys in a block of `block_mask`: multiples of VKA_BLOCK_MULTIPLE with
+     * VKA_FEATURE_BLOCK_MASK, and 0 without. */
+    int64_t query_block_size;
+    int64_t key_block_size;
 } vka_problem;
 
 /* ---- The call: what may change each time ---- */
@@ -303,8 +311,8 @@ typedef struct vka_call {
     vka_array d_sinks; /* Optional. Hq of fp32. */
 
     /* Mask and bias are (B, Hq, Sq, Sk), indexed by query and key within the sequence. A mask has
-     * one byte an element, non-zero where the key is seen. The device fetches it in aligned 4-byte
-     * words and drops the bytes that are not the mask's. */
+     * one byte an element, non-zero where the key is seen. The device fetches both in aligned
+     * 4-byte words, and drops the bytes that are not theirs. */
     vka_tensor mask;
     vka_tensor bias;
     vka_array alibi_slopes;     /* fp32: slope [b * alibi_batch_stride + h]. */
@@ -351,6 +359,10 @@ typedef struct vka_call {
         const vka_part *parts; /* A host pointer. */
         uint64_t parts_padding;
     };
+
+    /* (B, Hq, ceil(Sq / query_block_size), ceil(Sk / key_block_size)) bytes, non-zero where the
+     * block is seen. It is indexed, broadcast and fetched as `mask` is. */
+    vka_tensor block_mask;
 } vka_call;
 
 /* Checks a problem, and a call of it unless `call` is NULL, as planning and recording would. */

@@ -26,6 +26,7 @@ MAX_HEADS = 1 << 20
 MAX_LENGTH = 1 << 28
 MAX_KEY_SPLITS = 256
 MAX_MERGE_PARTS = 16
+BLOCK_MULTIPLE = 64
 LOG_WARNING = 1
 BUFFER_EXPORTABLE = 1
 
@@ -68,6 +69,7 @@ class Feature(enum.IntEnum):
     APPEND = 1 << 12
     ROTARY_INTERLEAVED = 1 << 13
     ROTARY_SAME_POSITION = 1 << 14
+    BLOCK_MASK = 1 << 15
 
 
 def fields(*groups: tuple[Any, str]) -> list[tuple[str, Any]]:
@@ -101,6 +103,7 @@ class Problem(ctypes.Structure):
         (c_float, "softcap dropout"),
         (c_int64, "page_size rotary_size"),
         (c_uint32, "compute_type k_new_type v_new_type reserved"),
+        (c_int64, "query_block_size key_block_size"),
     )
 
 
@@ -132,6 +135,7 @@ class Call(ctypes.Structure):
         (Array, "rotary_cos rotary_sin"),
         (c_int64, "rotary_positions part_count"),
         (POINTER(Part), "parts"),
+        (Tensor, "block_mask"),
     )
 
 

@@ -10,6 +10,7 @@ from vkattn import _abi, _formats
 from vkattn._options import OPERAND_KINDS, Names, Options, check_integer
 
 FLOATS = ("float16", "bfloat16", "float32")
+OVER_SCORES = ("mask", "bias", "block_mask")
 PER_SEQUENCE = ("q_lengths", "k_lengths", "k_starts", "cache_index")
 
 
@@ -34,14 +35,22 @@ def check_shape(name: str, shape: Sequence[int], wanted: Sequence[int], meaning:
         raise ValueError(f"{name} has shape {tuple(shape)}; it must be {tuple(wanted)}, {meaning}")
 
 
-def check_broadcast(name: str, shape: Sequence[int], target: Sequence[int]) -> None:
+def check_broadcast(
+    name: str, shape: Sequence[int], target: Sequence[int], whose: str = "the scores'"
+) -> None:
     fits = len(shape) <= len(target)
     for axis in range(1, min(len(shape), len(target)) + 1):
         fits = fits and (shape[-axis] == 1 or shape[-axis] == target[-axis])
     if not fits:
         raise ValueError(
-            f"{name} has shape {tuple(shape)}; it must broadcast to the scores' {tuple(target)}"
+            f"{name} has shape {tuple(shape)}; it must broadcast to {whose} {tuple(target)}"
         )
+
+
+def columns_of(operand: str, keys: int, options: Options) -> int:
+    """How many columns a mask, bias or block mask has for so many keys."""
+    size: int = options["block_size"][1] if operand == "block_mask" else 1
+    return (keys + size - 1) // size
 
 
 class Checker:
@@ -98,10 +107,8 @@ class Checker:
             kind = OPERAND_KINDS.get(operand)
             if kind == "mask":
                 if dtype != "bool":
-                    raise TypeError(
-                        f"{name} has dtype {value.dtype}; it must be bool (pass additive masks as "
-                        "bias)"
-                    )
+                    advice = " (pass additive masks as bias)" if operand == "mask" else ""
+                    raise TypeError(f"{name} has dtype {value.dtype}; it must be bool{advice}")
             elif kind == "indices":
                 if not dtype.startswith(("int", "uint")):
                     raise TypeError(f"{name} has dtype {value.dtype}; it must hold integers")
@@ -201,6 +208,11 @@ class Checker:
             name = self.name(operand)
             if operand in ("mask", "bias"):
                 check_broadcast(name, value.shape, scores)
+            elif operand == "block_mask":
+                size = self.options["block_size"][0]
+                rows = (scores[2] + size - 1) // size
+                blocks = (batch, heads, rows, columns_of(operand, scores[3], self.options))
+                check_broadcast(name, value.shape, blocks, "the blocks' (see block_size)")
             elif operand == "alibi_slopes" and len(value.shape) == 2:
                 check_shape(name, value.shape, (batch, heads), "(batch, heads), or (heads,)")
             elif OPERAND_KINDS.get(operand) == "per head":

@@ -30,6 +30,7 @@ ARRAYS = frozenset(field[0] for field in _abi.Call._fields_ if field[1] is _abi.
 _FEATURES = {
     "mask": Feature.MASK,
     "bias": Feature.BIAS,
+    "block_mask": Feature.BLOCK_MASK,
     "d_bias": Feature.BIAS_GRAD,
     "alibi_slopes": Feature.ALIBI,
     "sinks": Feature.SINKS,
@@ -119,6 +120,8 @@ def _describe_sizes(
         problem.page_size = call.k_len
         call.page_table_stride = views["page_table"].shape[1]
         call.k_len *= call.page_table_stride
+    if "block_mask" in views:
+        problem.query_block_size, problem.key_block_size = options["block_size"]
     if "k_new" in views:
         call.new_len = views["k_new"].shape[2]
     if "rotary_cos" in views:

@@ -114,9 +114,10 @@ def _parse(q: ArrayLike, k: ArrayLike, v: ArrayLike, variants: Variants) -> _Req
     _checks.check_float_type("out_dtype", out_dtype)
 
     bias_shape = inputs["bias"].shape if "bias" in inputs else ()
-    for name in inputs.keys() & {"mask", "bias"}:
+    for name in inputs.keys() & _checks.OVER_SCORES:
         shape = (1, 1, 1, 1, *inputs[name].shape)[-4:]
-        inputs[name] = np.broadcast_to(inputs[name], (*shape[:3], keys))
+        columns = _checks.columns_of(name, keys, options)
+        inputs[name] = np.broadcast_to(inputs[name], (*shape[:3], columns))
     return _Request(inputs, options, rng, out_dtype, bias_shape)
 
 
@@ -174,6 +175,9 @@ def attention(
         softcap: Scores become softcap * tanh(score / softcap).
         mask: Boolean, True where a key is seen. Broadcasts to (B, Hq, Sq, Sk).
         bias: Added to the scores. Broadcasts likewise.
+        block_mask: Boolean, True where a block of scores is seen. Broadcasts to (B, Hq, query
+            blocks, key blocks). The others take no time.
+        block_size: (queries, keys) in a block: multiples of 64, and (64, 64) by default.
         alibi_slopes: (Hq,) or (B, Hq).
         sinks: (Hq,) logits that join the denominator only.
         dropout: The probability of dropping a weight, decided by `dropout_seed` (random by

@@ -87,6 +87,17 @@ def _window(name: str, value: Any) -> tuple[int, int]:
     )
 
 
+def check_block_size(name: str, value: Any) -> tuple[int, int]:
+    pair = check_pair(name, value, "(queries, keys)")
+    rows = check_integer(name + "[0]", pair[0], _abi.BLOCK_MULTIPLE)
+    columns = check_integer(name + "[1]", pair[1], _abi.BLOCK_MULTIPLE)
+    if rows % _abi.BLOCK_MULTIPLE or columns % _abi.BLOCK_MULTIPLE:
+        raise ValueError(
+            f"{name} is {(rows, columns)}; both must be multiples of {_abi.BLOCK_MULTIPLE}"
+        )
+    return rows, columns
+
+
 class Option(NamedTuple):
     """A keyword that is no tensor, and that the library is told."""
 
@@ -119,6 +130,8 @@ class _CommonVariants(TypedDict, total=False):
     softcap: Annotated[float, Option(0.0, "float", check_number, (0,))]
     mask: Annotated[Any, Operand("mask")]
     bias: Annotated[Any, Operand("floats")]
+    block_mask: Annotated[Any, Operand("mask")]
+    block_size: Annotated[tuple[int, int], Option((64, 64), "int[]", check_block_size)]
     alibi_slopes: Annotated[Any, Operand("per head")]
     sinks: Annotated[Any, Operand("per head")]
     q_offsets: Annotated[Any, Operand("indices")]

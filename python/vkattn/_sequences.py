@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from vkattn._checks import OVER_SCORES
 from vkattn._options import UNBOUNDED, Options
 
 Integers = NDArray[np.int64]
@@ -89,7 +90,7 @@ def _check_cache(
         _expect(fits, "cache_index", index, "be from 0 to {}, the last entry", entries - 1)
     if table is not None:
         # A server may give up the pages that its window or its mask hides.
-        hides = options["window"][0] != UNBOUNDED or "mask" in shapes or "bias" in shapes
+        hides = options["window"][0] != UNBOUNDED or any(name in shapes for name in OVER_SCORES)
         _check_pages(table, shapes["k"], lengths if hides else np.minimum(starts, lengths), ends)
     if new and (table is not None or index is not None):
         _check_appends_apart(indices, tokens, lengths, new)

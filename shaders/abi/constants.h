@@ -84,7 +84,10 @@
     X(63, bool, FLUSHES,           flushes,           false) /* fp16's denormals may be lost. */   \
     X(64, uint, EXPONENTS_AT,      exponents_at,      0)                                           \
     X(65, bool, BARE_ACCESSES,     bare_accesses,     false) /* See src/vk/visibility.h. */    \
-    X(66, bool, HOISTS,            hoists,            false) /* See tile/places.glsl. */
+    X(66, bool, HOISTS,            hoists,            false) /* See tile/places.glsl. */           \
+    /* Of a block mask; 0: none. */                                                                \
+    X(67, uint, QUERY_BLOCK_SIZE,  query_block_size,  0)                                           \
+    X(68, uint, KEY_BLOCK_SIZE,    key_block_size,    0)
 // clang-format on
 
 #ifdef GL_core_profile

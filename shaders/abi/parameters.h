@@ -18,6 +18,11 @@
 #define VKA_FLAG_ROTARY_SAME_POSITION 0x200U
 #define VKA_FLAG_MERGE 0x400U
 #define VKA_FLAG_LAST_TILE_FIRST 0x800U
+#define VKA_FLAG_MASK_IN_WORDS 0x1000U /* Every row starts on a 4-byte boundary. */
+#define VKA_FLAG_BIAS_IN_WORDS 0x2000U
+#define VKA_FLAG_OF_BIAS 0x4000U /* These three are for the pre-passes of a bias. */
+#define VKA_FLAG_FINDS_FAINT 0x8000U
+#define VKA_FLAG_BOUNDS_LSE 0x10000U
 
 /* vka__view.alignment. A row's grain is the most columns, of 8, 4 and 2, that divide its width. */
 #define VKA_ALIGNED_TO_ELEMENTS 0U
@@ -30,17 +35,31 @@
 #define VKA_SUBJECT_V 2U
 #define VKA_SUBJECT_O 3U
 
+/* What can have a summary; see block/summary.glsl. */
+#define VKA_SOURCE_MASK 0
+#define VKA_SOURCE_BIAS 1
+#define VKA_SOURCE_BLOCKS 2
+#define VKA_SOURCE_COUNT 3
+#define VKA_STEPS_PER_WORD 8U
+#define VKA_RECORD_HEADER 2U /* Words. */
+
+/* vka__parameters.bounds; see block/faint.glsl. */
+#define VKA_BOUND_FAINT_BIAS 0 /* The highest in any faint step, with its bits inverted. */
+#define VKA_BOUND_Q_SQUARE 1   /* Of the longest row's length. */
+#define VKA_BOUND_K_SQUARE 2
+#define VKA_BOUND_LSE_DEPTH 3 /* Below 0. */
+#define VKA_BOUNDS_AT 32U     /* Their offset in bytes. */
+
 #define VKA_UNBOUNDED (1 << 30) /* A side of the window that no length can reach. */
 #define VKA_SMALL_THREADS 128U  /* A small kernel's workgroup: the most that every device has. */
 #define VKA_CHUNK 8U            /* Adjacent elements that are loaded and stored together. */
-#define VKA_STEPS_PER_WORD 16U  /* Of a mask summary, at two bits each. */
 #define VKA_ABI_MAX_PARTS 16
 #define VKA_ABI_MAX_ALIGNED_STRIDE 0xffffffU /* Offsets within a step then fit 32 bits. */
 
 /* The push constants. */
 VKA_ABI_STRUCT(vka__launch) {
     vka__u64 parameters; /* vka__parameters */
-    vka__u64 summary;    /* Of the mask: (batch, head, tiles, words), less what broadcasts. */
+    vka__u64 summaries[VKA_SOURCE_COUNT];
     vka__u32 summary_tiles;
     vka__u32 summary_words;
 
@@ -101,6 +120,7 @@ VKA_ABI_STRUCT(vka__ragged) {
 /* At the start of the workspace. */
 VKA_ABI_STRUCT(vka__parameters) {
     vka__u32 zeros[VKA_CHUNK]; /* First, so that the block's address is that of a chunk of zeros. */
+    vka__u32 bounds[4];        /* Start as 0, and are raised by a pre-pass. */
     vka__view q;
     vka__view k;
     vka__view v;
@@ -112,6 +132,9 @@ VKA_ABI_STRUCT(vka__parameters) {
 
     vka__view mask;
     vka__view bias;
+    vka__view block_mask;
+    vka__u32 query_block_size;
+    vka__u32 key_block_size;
     vka__u64 slopes;
     vka__u64 sinks;
     vka__u32 slope_stride;
@@ -145,7 +168,7 @@ VKA_ABI_STRUCT(vka__parameters) {
     vka__view statistics; /* 16 bytes a query. */
     vka__u64 d_sinks;
     float large_lse; /* From here on an LSE is subtracted exactly. */
-    vka__u32 padding;
+    vka__u32 group;  /* Query heads for each KV head, whatever a launch counts as a group. */
 
     /* Key splits use the first alone, with split s in the heads from s * q_heads on, and only the
      * tokens from that of launch.first_row on. Backward's splits put dK and dV in the first two

@@ -7,8 +7,10 @@
 #include "attention/band.glsl"
 #include "memory/row.glsl"
 
+const bool BIASED = BIAS_TYPE != 0, BLOCKED = KEY_BLOCK_SIZE != 0;
+
 // Whether a score is more than a multiple of its dot product.
-const bool MODIFIED = SOFTCAP || ALIBI || BIAS_TYPE != 0;
+const bool MODIFIED = SOFTCAP || ALIBI || BIASED;
 
 // A hidden key must not matter even if its dot product is infinite, which that of fp16 never is.
 const bool DOTS_MAY_OVERFLOW = HELD_TYPE_QK != F16 || STREAMED_TYPE_QK != F16;
@@ -42,7 +44,7 @@ Query query_at(Sequence sequence, uint head, uint index) {
         query.slope = load_float(slopes, head);
     }
     if (MASKED) query.mask = row_address(call.mask, sequence.batch, head, row);
-    if (BIAS_TYPE != 0) query.bias = row_address(call.bias, sequence.batch, head, row);
+    if (BIASED) query.bias = row_address(call.bias, sequence.batch, head, row);
     if (DROPOUT) {
         query.dropout_key =
             vka__dropout_row_key(call.dropout_key, call.dropout_first_batch + sequence.batch,
@@ -61,8 +63,8 @@ float accurate_tanh(float x) {
 }
 
 // Forward and backward must round alike, or a huge score would miss its own LSE: hence `precise`.
-// `slope` is the derivative of the score by scale * dot.
-float score_of(Sequence sequence, Query query, uint key, float dot, out float slope) {
+// `slope` is the derivative of the score by scale * dot. The bias is yet to be added.
+float score_of(Query query, uint key, float dot, out float slope) {
     precise float score = dot * launch.scale;
     slope = 1;
     if (SOFTCAP) {
@@ -71,16 +73,28 @@ float score_of(Sequence sequence, Query query, uint key, float dot, out float sl
         slope = fma(-squashed, squashed, 1);
     }
     if (ALIBI) score -= query.slope * float(abs(query.position - int(key)));
-    if (BIAS_TYPE != 0) {
-        float bias = load_element(query.bias, min(key, sequence.keys.count - 1), BIAS_TYPE);
-        score += bias;
-        if (DOTS_MAY_OVERFLOW) score = bias == -INFINITY ? bias : score;
-    }
     return score;
+}
+
+uint bias_bits(Sequence sequence, Query query, uint key) {
+    return load_bits(query.bias, min(key, sequence.keys.count - 1), BIAS_TYPE);
+}
+
+float with_bias(float score, uint bits) {
+    float bias = fills_words(BIAS_TYPE) ? uintBitsToFloat(bits) : widen_pair(bits, BIAS_TYPE).x;
+    precise float sum = score + bias;
+    return DOTS_MAY_OVERFLOW && bias == -INFINITY ? bias : sum;
 }
 
 bool mask_shows(Sequence sequence, Query query, uint key) {
     return (load_from_byte(query.mask, min(key, sequence.keys.count - 1)) & 0xff) != 0;
+}
+
+bool block_is_kept(Sequence sequence, uint head, uint query, uint key) {
+    uint row = min(query, sequence.queries.count - 1) / LARGER(QUERY_BLOCK_SIZE, 1);
+    uint column = min(key, sequence.keys.count - 1) / LARGER(KEY_BLOCK_SIZE, 1);
+    Address bytes = row_address(call.block_mask, sequence.batch, head, row);
+    return (load_from_byte(bytes, column) & 0xff) != 0;
 }
 
 bool dropout_keeps(Query query, uint key) {

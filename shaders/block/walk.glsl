@@ -1,27 +1,46 @@
-// The steps that a block streams. Those that the band or the mask hides are skipped.
+// The steps that a block streams. Those that the band, a mask or the bias hides are skipped.
 #ifndef WALK_GLSL
 #define WALK_GLSL
 
 #include "block/block.glsl"
+#include "block/faint.glsl"
 #include "block/summary.glsl"
 
+// The kernel without sums, that of the bias's gradient, has to visit every step.
+const bool HAS_SUMS = SUMS_QK || SUMS_V;
+const bool SUMMARISED = (MASKED || BIASED || BLOCKED) && HAS_SUMS;
+const bool IS_BACKWARD = DOTS_V || HOLDS_KEYS;
+
 struct Walk {
-    Range reached;   // The streamed tokens that some held row pairs with,
-    Range interior;  // and those that all of them do.
-    Address summary; // NOWHERE: the mask is read in every step.
-    uint first;      // Where the first step starts.
+    Range reached;  // The streamed tokens that some held row pairs with,
+    Range interior; // and those that all of them do.
+    Address summaries[VKA_SOURCE_COUNT];
+    uint wanted;             // It visits the steps that have one of these marks.
+    uint first, first_marks; // Of the first step.
 } walk;
 
-// Where a step starts among the streamed tokens, and where the one after it does.
+// Where a step starts among the streamed tokens, and its marks; likewise of the one after it.
 struct Step {
-    uint first, next;
+    uint first, marks;
+    uint next, next_marks;
 };
 
 // The rows of a step that are scored at once. A step that is staged in pieces is one strip.
 struct Strip {
     uint first; // Among the streamed tokens,
     uint row;   // and within the step.
+    uint marks; // The step's.
 };
+
+// With a block mask the tiles start in the order that its summary gives.
+Work this_tile() {
+    Work work = this_work();
+    if (!BLOCKED) return work;
+    uint turn = (launch.first_group + gl_WorkGroupID.x) / launch.splits;
+    uint index = Words(record_address(turn, HOLDS_KEYS ? launch.group : 1)).at[RECORD_TURN];
+    uint plane = index / launch.tiles;
+    return Work(plane / launch.heads, plane % launch.heads, index % launch.tiles, work.split);
+}
 
 Range held_tokens() {
     return Range(held_token(0), held_token(TILE_ROWS - 1) + 1);
@@ -45,38 +64,86 @@ bool is_reached(uint first) {
     return max(first, walk.reached.begin) < walk.reached.end;
 }
 
-// The first step, from token `first` on, in which the mask shows anything.
-uint skip_hidden(uint first) {
-    if (!MASKED || walk.summary == NOWHERE) return first;
+// The marks of `step`, and above them those of the later steps in its word.
+uint marks_from(uint step) {
+    uint marks = ~0u, word = step / VKA_STEPS_PER_WORD;
+    if (MASKED) marks &= Words(walk.summaries[VKA_SOURCE_MASK]).at[word];
+    if (BIASED) marks &= Words(walk.summaries[VKA_SOURCE_BIAS]).at[word];
+    if (BLOCKED) marks &= Words(walk.summaries[VKA_SOURCE_BLOCKS]).at[word];
+    return marks >> step % VKA_STEPS_PER_WORD * MARK_BITS;
+}
+
+// The first wanted step from token `first` on.
+uint skip_hidden(uint first, out uint marks) {
+    marks = 0;
+    if (!SUMMARISED) return first;
     uint step = first / STEP;
     while (is_reached(step * STEP)) {
-        uint shown = summary_from(walk.summary, step) & EVERY_STEP * SOME_SHOWN;
-        if (shown != 0) return (step + findLSB(shown) / 2) * STEP;
+        uint later = marks_from(step), wanted = later & EVERY_STEP * walk.wanted;
+        if (wanted != 0) {
+            uint skipped = findLSB(wanted) / MARK_BITS;
+            marks = later >> skipped * MARK_BITS;
+            return (step + skipped) * STEP;
+        }
         step += VKA_STEPS_PER_WORD - step % VKA_STEPS_PER_WORD;
     }
     return step * STEP;
 }
 
-void plan_walk(Range reached, Address summary) {
-    walk = Walk(reached, paired_with_all(block.band, held_tokens()), summary, 0);
-    walk.first = skip_hidden(reached.begin / STEP * STEP);
+void find_summaries() {
+    uint batch = block.sequence.batch, heads = HOLDS_KEYS ? launch.q_heads : launch.heads;
+    uint head = HOLDS_KEYS ? block.streamed_head : block.kv_head;
+    if (MASKED) {
+        walk.summaries[VKA_SOURCE_MASK] =
+            summary_address(VKA_SOURCE_MASK, call.mask, batch, head, heads, block.tile);
+    }
+    if (BIASED) {
+        walk.summaries[VKA_SOURCE_BIAS] =
+            summary_address(VKA_SOURCE_BIAS, call.bias, batch, head, heads, block.tile);
+    }
+    if (BLOCKED) {
+        uint index = (batch * launch.heads + block.kv_head) * launch.tiles + block.tile;
+        uint group = HOLDS_KEYS ? launch.group : 1;
+        walk.summaries[VKA_SOURCE_BLOCKS] = advance(
+            record_address(index, group), RECORD_MARKS + head % group * launch.summary_words, 4);
+    }
 }
 
-// The block's summary of the mask, which the pre-pass has made for so many streamed heads.
-Address block_summary(uint heads) {
-    if (!MASKED) return NOWHERE;
-    return summary_address(block.sequence.batch, block.streamed_head, heads, block.tile);
+// Makes the walk that of the steps with one of these marks.
+void want_steps(uint wanted) {
+    walk.wanted = wanted;
+    walk.first = skip_hidden(walk.reached.begin / STEP * STEP, walk.first_marks);
 }
 
-Step step_at(uint first) {
-    return Step(first, skip_hidden(first + STEP));
+// Backward knows at once whether faint steps matter. Forward finds out after the others.
+void plan_walk(Range reached) {
+    walk.reached = reached;
+    walk.interior = paired_with_all(block.band, held_tokens());
+    if (SUMMARISED) find_summaries();
+    uint wanted = STRONG;
+    if (BIASED && IS_BACKWARD) {
+        if (!outweighs_faint_steps(-bound(VKA_BOUND_LSE_DEPTH))) wanted |= FAINT;
+    }
+    want_steps(wanted);
+}
+
+uint step_after(uint first) {
+    uint marks;
+    return skip_hidden(first + STEP, marks);
+}
+
+Step step_at(uint first, uint marks) {
+    Step step = Step(first, marks, 0, 0);
+    step.next = skip_hidden(first + STEP, step.next_marks);
+    return step;
 }
 
 #define FOR_EACH_STEP(step)                                                                        \
-    for (Step step = step_at(walk.first); is_reached(step.first); step = step_at(step.next))
+    for (Step step = step_at(walk.first, walk.first_marks); is_reached(step.first);                \
+         step = step_at(step.next, step.next_marks))
 
 Strip strip_at(Step step, uint row) {
-    return Strip(step.first + row, row);
+    return Strip(step.first + row, row, step.marks);
 }
 
 #define FOR_EACH_STRIP(strip, step)                                                                \

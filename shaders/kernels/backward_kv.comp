@@ -11,9 +11,9 @@ void accumulate_head() {
     FOR_EACH_STEP (step) {
         open_step(step);
         FOR_EACH_STRIP (strip, step) {
-            compute_scores(strip); // S = scale Q K^T + bias;  dP = dO V^T
+            compute_scores(strip); // S = scale Q K^T;  dP = dO V^T
             ROUTINE_IF(is_routine(strip), {
-                mask_border(strip);           // S = -inf where a key is hidden
+                mask_border(strip);           // S += bias;  S = -inf where a key is hidden
                 recover_weights(strip);       // P = e^(S - LSE)
                 differentiate_softmax(strip); // dS = P (dP - D)
                 accumulate_gradients(strip);  // dK += dS^T Q;  dV += P^T dO
@@ -26,7 +26,7 @@ void accumulate_group(Queries queries) {
     UNROLLED (side, SIDES) start_sums(side); // dK = 0;  dV = 0
     FOR_EACH_HEAD (head, queries) {
         open_head(head);
-        plan_walk(queries.tokens, block_summary(launch.q_heads));
+        plan_walk(queries.tokens);
         accumulate_head();
     }
     close_sums();
@@ -45,7 +45,7 @@ void store_gradient(uint side, vka__view result, uint split) {
 }
 
 void main() {
-    Work work = this_work();
+    Work work = this_tile();
     if (!open_block(work.batch, work.head, work.tile)) return;
     Queries queries = queries_of(work);
     measure_gradients(queries);

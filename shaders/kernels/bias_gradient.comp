@@ -15,8 +15,7 @@ Range summed_over(uvec2 stride, uint own, uint count) {
 void add_plane(uint batch, uint head, uint tile, Range steps) {
     if (!open_block(batch, head / launch.group, tile)) return;
     Range reached = reached_tokens(0, 1);
-    plan_walk(Range(max(reached.begin, steps.begin * STEP), min(reached.end, steps.end * STEP)),
-              NOWHERE);
+    plan_walk(Range(max(reached.begin, steps.begin * STEP), min(reached.end, steps.end * STEP)));
     if (!is_reached(walk.first)) return;
 
     barrier();
@@ -26,8 +25,8 @@ void add_plane(uint batch, uint head, uint tile, Range steps) {
     FOR_EACH_STEP (step) {
         open_step(step);
         Strip strip = strip_at(step, 0);
-        compute_scores(strip);        // S = scale Q K^T + bias;  dP = dO V^T
-        mask_border(strip);           // S = -inf where a key is hidden
+        compute_scores(strip);        // S = scale Q K^T;  dP = dO V^T
+        mask_border(strip);           // S += bias;  S = -inf where a key is hidden
         recover_weights(strip);       // P = e^(S - LSE)
         differentiate_softmax(strip); // dS = P (dP - D)
         UNROLLED (x, LANE_SCORES) totals[x] += lane_row(row_of(x)) < held_rows() ? dS[x] : 0;

@@ -96,7 +96,8 @@ static void record_stages(const vka_plan *plan, const vka__schedule *schedule,
         const vka__stage *stage = &schedule->stages[i];
         vka__launch launch = stage->launch;
         launch.parameters = address;
-        launch.summary += address;
+        for (int source = 0; source < VKA_SOURCE_COUNT; source++)
+            launch.summaries[source] += address;
         launch.first_group = vka__groups_before_slice(schedule, i, desc->slice, desc->slice_count);
         const uint32_t end =
             vka__groups_before_slice(schedule, i, desc->slice + 1, desc->slice_count);

@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "cli/measure/masks.h"
 #include "cli/system/threads.h"
 #include "select/device/quirks.h"
 #include "select/tuning/row.h"
@@ -137,6 +138,10 @@ static const choice passes[] = {{"forward", FORWARD}, {"backward", BACKWARD},
     {"both", FORWARD | BACKWARD}, {NULL, 0}};
 static const choice forms[] = {{"tuned", VKA_FORM_TUNED + 1}, {"plain", VKA_FORM_PLAIN + 1},
     {"matrix-shared", VKA_FORM_SHARED + 1}, {"portable", VKA_FORM_PORTABLE + 1}, {NULL, 0}};
+static const choice masks[] = {{"causal", CLI_MASK_CAUSAL}, {"causal-inf", CLI_MASK_CAUSAL_INF},
+    {"causal-lowest", CLI_MASK_CAUSAL_LOWEST}, {"padding", CLI_MASK_PADDING},
+    {"bias", CLI_MASK_DENSE_BIAS}, {"all-blocks", CLI_MASK_ALL_BLOCKS},
+    {"tenth-blocks", CLI_MASK_TENTH_BLOCKS}, {"uneven-blocks", CLI_MASK_UNEVEN_BLOCKS}, {NULL, 0}};
 static const choice layouts[] = {{"bhsd", 0}, {"bshd", 1}, {NULL, 0}};
 
 #define AT(field) offsetof(cli_options, field)
@@ -158,6 +163,9 @@ static const option table[] = {
     {"--window", "N", CLI_BENCH, "A query sees the N keys up to its position",
      AT(window), parse_integer, 1, VKA_MAX_LENGTH},
     {"--block-mask", NULL, CLI_BENCH, "Hide three of every four 256 x 256 blocks", AT(block_mask)},
+    {"--mask", "causal|causal-inf|causal-lowest|padding|bias|all-blocks|tenth-blocks|uneven-blocks",
+     CLI_BENCH, "Pass a mask, a bias or a block mask of this form",
+     AT(mask), parse_choice, .choices = masks},
     {"--page-size", "N", CLI_BENCH, "Read K and V from shuffled pages of N tokens",
      AT(page_size), parse_integer, 16, VKA_MAX_LENGTH},
     {"--key-splits", "N", CLI_BENCH, "Split the keys N ways. Default: as fills the device",
@@ -224,6 +232,9 @@ static const option *find_option(cli_command command, const char *name, size_t l
 static vka_status check_combinations(const cli_options *options, vka_error *error) {
     if (options->profile && options->no_profile) {
         return vka__invalid(error, "usage", "--profile cannot go with --no-profile");
+    }
+    if (options->block_mask && options->mask) {
+        return vka__invalid(error, "usage", "--mask cannot go with --block-mask");
     }
     if (options->page_size != 0 && (options->passes & BACKWARD)) {
         return vka__invalid(error, "usage",

@@ -30,6 +30,7 @@ typedef struct cli_options {
     uint32_t passes;       /* VKA_PASS_BIT bits */
     uint32_t tokens_first; /* The layout is (batch, tokens, heads, columns). */
     uint32_t timed_form;   /* One more than the vka__form. */
+    uint32_t mask;         /* cli_mask */
     uint32_t kernels;      /* A bit for each vka__kernel. */
     int64_t window, page_size, key_splits, jobs;
     double seconds, warm_up, budget;

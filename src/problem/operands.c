@@ -59,6 +59,8 @@ const vka__operand_spec vka__operand_specs[] = {
 
     {CALL(mask),  SCORES,    BYTES(1),        USES(IN, IN, NO), FEATURE(MASK)},
     {CALL(bias),  SCORES,    TYPE(bias_type), USES(IN, IN, NO), FEATURE(BIAS)},
+    {CALL(block_mask), SHAPE(BATCH, Q_HEADS, Q_BLOCKS, K_BLOCKS), BYTES(1), USES(IN, IN, NO),
+     FEATURE(BLOCK_MASK)},
     {CALL(sinks), EACH_HEAD, BYTES(4),        USES(IN, IN, NO), FEATURE(SINKS), .flags = ARRAY},
     {CALL(alibi_slopes), SHAPE(BATCH, Q_HEADS, ONE, ONE), BYTES(4), USES(IN, IN, NO),
      FEATURE(ALIBI), .flags = ARRAY, STRIDE(alibi_batch_stride)},
@@ -105,6 +107,10 @@ void vka__call_extents(const vka_problem *resolved, const vka_call *call,
     extents[VKA_EXTENT_K_LEN] = call->k_len;
     extents[VKA_EXTENT_Q_TOKENS] = packed_q ? call->q_total : call->q_len;
     extents[VKA_EXTENT_K_TOKENS] = packed_k ? call->k_total : cache_tokens;
+    extents[VKA_EXTENT_Q_BLOCKS] =
+        vka__ceil_div(call->q_len, vka__max(resolved->query_block_size, 1));
+    extents[VKA_EXTENT_K_BLOCKS] =
+        vka__ceil_div(call->k_len, vka__max(resolved->key_block_size, 1));
     extents[VKA_EXTENT_NEW_LEN] = call->new_len;
     extents[VKA_EXTENT_PAGES] = paged ? vka__ceil_div(call->k_len, resolved->page_size) : 0;
     extents[VKA_EXTENT_ROTARY_POSITIONS] = call->rotary_positions;

@@ -21,6 +21,8 @@ typedef enum vka__extent {
     VKA_EXTENT_K_LEN,
     VKA_EXTENT_Q_TOKENS, /* q_len; q_total if packed */
     VKA_EXTENT_K_TOKENS, /* k_len; k_total if packed; page_size with pages */
+    VKA_EXTENT_Q_BLOCKS,
+    VKA_EXTENT_K_BLOCKS,
     VKA_EXTENT_NEW_LEN,
     VKA_EXTENT_PAGES, /* of one sequence */
     VKA_EXTENT_ROTARY_POSITIONS,
@@ -76,7 +78,7 @@ typedef struct vka__operand {
 } vka__operand;
 
 enum {
-    VKA_OPERAND_SPEC_COUNT = 31,
+    VKA_OPERAND_SPEC_COUNT = 32,
     VKA_MAX_OPERANDS = 3 + 3 * VKA_MAX_MERGE_PARTS /* A merge has the most. */
 };
 

@@ -10,7 +10,7 @@
 
 enum {
     ALL_PASSES = (VKA_PASS_BIT(VKA_PASS_MERGE) << 1) - 1,
-    ALL_FEATURES = (VKA_FEATURE_ROTARY_SAME_POSITION << 1) - 1,
+    ALL_FEATURES = (VKA_FEATURE_BLOCK_MASK << 1) - 1,
     ALL_PROMISES = VKA_PROMISE_ALIGNED,
     ROTARY_FEATURES = VKA_FEATURE_ROTARY_INTERLEAVED | VKA_FEATURE_ROTARY_SAME_POSITION,
     PAGE_MULTIPLE = 16
@@ -102,6 +102,20 @@ static vka_status resolve_scores(vka_problem *problem, vka_error *error) {
     return VKA_OK;
 }
 
+static vka_status check_block_size(const vka_problem *problem, const char *field, int64_t size,
+                                   vka_error *error) {
+    if (!(problem->features & VKA_FEATURE_BLOCK_MASK)) {
+        if (size == 0) return VKA_OK;
+        return vka__invalid(error, "feature-needed",
+                            "problem.%s is %" PRId64 "; it needs VKA_FEATURE_BLOCK_MASK", field,
+                            size);
+    }
+    if (size > 0 && size <= VKA_MAX_LENGTH && size % VKA_BLOCK_MULTIPLE == 0) return VKA_OK;
+    return vka__invalid(error, "block-size",
+                        "problem.%s is %" PRId64 "; it must be a multiple of %d, from %d to %d",
+                        field, size, VKA_BLOCK_MULTIPLE, VKA_BLOCK_MULTIPLE, VKA_MAX_LENGTH);
+}
+
 static vka_status resolve_cache(vka_problem *problem, vka_error *error) {
     VKA_CHECK_RANGE(problem, page_size, 0, VKA_MAX_LENGTH, "page-size");
     if (problem->page_size % PAGE_MULTIPLE != 0) {
@@ -175,6 +189,8 @@ vka_status vka__problem_resolve(const vka_problem *in, vka_problem *out, vka_err
     VKA_TRY(vka__check_quantised(out, error));
     VKA_TRY(check_bounds(out, error));
     VKA_TRY(resolve_scores(out, error));
+    VKA_TRY(check_block_size(out, "query_block_size", out->query_block_size, error));
+    VKA_TRY(check_block_size(out, "key_block_size", out->key_block_size, error));
     VKA_TRY(resolve_cache(out, error));
     return check_combinations(out, error);
 }

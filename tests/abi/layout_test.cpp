@@ -46,7 +46,7 @@ LAYOUT(Tensor, vka_tensor, 40, AT(0, address), AT(8, size), AT(16, batch_stride)
 
 LAYOUT(Array, vka_array, 16, AT(0, address), AT(8, size))
 
-LAYOUT(Problem, vka_problem, 208, AT(0, struct_size), AT(4, passes), AT(8, features),
+LAYOUT(Problem, vka_problem, 224, AT(0, struct_size), AT(4, passes), AT(8, features),
        AT(12, promises), AT(16, alignment), AT(20, q_type), AT(24, k_type), AT(28, v_type),
        AT(32, o_type), AT(36, d_o_type), AT(40, d_q_type), AT(44, d_k_type), AT(48, d_v_type),
        AT(52, bias_type), AT(56, d_bias_type), AT(60, rotary_type), AT(64, part_type),
@@ -55,11 +55,11 @@ LAYOUT(Problem, vka_problem, 208, AT(0, struct_size), AT(4, passes), AT(8, featu
        AT(128, min_q_len), AT(136, max_q_total), AT(144, has_window_left),
        AT(148, has_window_right), AT(152, window_left), AT(160, window_right), AT(168, softcap),
        AT(172, dropout), AT(176, page_size), AT(184, rotary_size), AT(192, compute_type),
-       AT(196, k_new_type), AT(200, v_new_type), AT(204, reserved))
+       AT(196, k_new_type), AT(200, v_new_type), AT(204, reserved), AT(208, query_block_size), AT(216, key_block_size))
 
 LAYOUT(Part, vka_part, 120, AT(0, o), AT(40, lse), AT(80, lse_residue))
 
-LAYOUT(Call, vka_call, 984, AT(0, struct_size), AT(4, pass), AT(8, batch), AT(16, q_len),
+LAYOUT(Call, vka_call, 1024, AT(0, struct_size), AT(4, pass), AT(8, batch), AT(16, q_len),
        AT(24, k_len), AT(32, has_scale), AT(36, scale), AT(40, position_offset), AT(48, q),
        AT(88, k), AT(128, v), AT(168, o), AT(208, lse), AT(248, lse_residue), AT(288, d_o),
        AT(328, d_lse), AT(368, d_q), AT(408, d_k), AT(448, d_v), AT(488, d_bias), AT(528, d_sinks),
@@ -70,7 +70,7 @@ LAYOUT(Call, vka_call, 984, AT(0, struct_size), AT(4, pass), AT(8, batch), AT(16
        AT(792, cache_index), AT(808, page_table), AT(824, page_table_stride),
        AT(832, cache_entries), AT(840, k_new), AT(880, v_new), AT(920, new_len),
        AT(928, rotary_cos), AT(944, rotary_sin), AT(960, rotary_positions), AT(968, part_count),
-       AT(976, parts))
+       AT(976, parts), AT(984, block_mask))
 
 LAYOUT(ContextInfo, vka_context_info, 432, AT(0, struct_size), AT(4, path), AT(8, bf16_path),
        AT(12, has_bf16_matrices), AT(16, matrix_rows), AT(20, matrix_columns),

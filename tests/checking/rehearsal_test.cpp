@@ -42,6 +42,11 @@ vka_problem draw_problem(Random &random) {
     problem.page_size = random.pick({0, 0, 0, 16, 1 << 20});
     if (random.chance(0.2)) problem.features |= VKA_FEATURE_APPEND | VKA_FEATURE_K_LENGTHS;
     if (random.chance(0.2)) problem.features |= VKA_FEATURE_BIAS | VKA_FEATURE_BIAS_GRAD;
+    if (random.chance(0.2)) {
+        problem.features |= VKA_FEATURE_BLOCK_MASK;
+        problem.query_block_size = random.pick({64, 128, 4096});
+        problem.key_block_size = random.pick({64, 192});
+    }
     return problem;
 }
 

@@ -24,7 +24,7 @@ int64_t Bytes::size(int64_t limit) {
 namespace {
 
 uint32_t draw_features(Bytes &bytes, vka_pass pass) {
-    auto features = static_cast<uint32_t>(bytes.take(2)) % (VKA_FEATURE_ROTARY_SAME_POSITION * 2);
+    auto features = static_cast<uint32_t>(bytes.take(2)) % (VKA_FEATURE_BLOCK_MASK * 2);
     constexpr uint32_t cache = VKA_FEATURE_K_STARTS | VKA_FEATURE_CACHE_INDEX | VKA_FEATURE_APPEND;
     if (pass == VKA_PASS_BACKWARD || (features & VKA_FEATURE_PACKED_K) != 0) features &= ~cache;
     if ((features & VKA_FEATURE_PACKED_Q) != 0) features &= ~uint32_t{VKA_FEATURE_APPEND};
@@ -64,6 +64,10 @@ void draw_problem(Bytes &bytes, vka_pass pass, vka_problem &p) {
         p.page_size = 16 * bytes.size(VKA_MAX_LENGTH / 16);
     }
     if ((p.features & VKA_FEATURE_APPEND) != 0) p.rotary_size = 2 * bytes.size(p.head_size / 2);
+    if ((p.features & VKA_FEATURE_BLOCK_MASK) != 0) {
+        for (int64_t *size : {&p.query_block_size, &p.key_block_size})
+            *size = VKA_BLOCK_MULTIPLE * (1 + bytes.size(VKA_MAX_LENGTH / VKA_BLOCK_MULTIPLE - 1));
+    }
     if ((options & 32) != 0) p.softcap = p.dropout = 0.5F;
     if ((options & 64) != 0 && (p.head_size | p.v_head_size) % 2 == 0) {
         p.promises = VKA_PROMISE_ALIGNED;

@@ -22,6 +22,11 @@ void draw_problem(Random &random, vka_pass pass, vka_problem &problem) {
                                    VKA_FEATURE_Q_LENGTHS, VKA_FEATURE_K_LENGTHS})
         sometimes(feature);
     sometimes(VKA_FEATURE_BIAS | VKA_FEATURE_BIAS_GRAD);
+    sometimes(VKA_FEATURE_BLOCK_MASK);
+    if ((problem.features & VKA_FEATURE_BLOCK_MASK) != 0) {
+        problem.query_block_size = random.pick({64, 128, 320});
+        problem.key_block_size = random.pick({64, 128, 192});
+    }
     problem.passes = VKA_PASS_BIT(pass);
     problem.q_type = random.pick({VKA_TYPE_F16, VKA_TYPE_BF16, VKA_TYPE_F32});
     problem.kv_heads = draw_size(random, 1, 8);

@@ -112,6 +112,9 @@ void describe_variants(const Case &c, Line &line) {
     line.maybe("right", c.window_right);
     line.value("mask", c.mask);
     line.value("bias", c.bias);
+    line.value("block_mask", c.block_mask);
+    line.value("query_block", c.query_block_size, int64_t{64});
+    line.value("key_block", c.key_block_size, int64_t{64});
     line.flag("alibi=h", c.alibi == Alibi::per_head);
     line.flag("alibi=bh", c.alibi == Alibi::per_batch_and_head);
     line.flag("sinks", c.sinks);

@@ -61,6 +61,10 @@ struct Case {
     const char *bias = nullptr;
     // Whether query i sees key j. Null: a patchwork of hidden, visible and random blocks.
     std::function<bool(int64_t i, int64_t j)> mask_rule = nullptr;
+    // Likewise for a block mask, which keeps half of its blocks, drawn at random.
+    const char *block_mask = nullptr;
+    int64_t query_block_size = 64;
+    int64_t key_block_size = 64;
     Alibi alibi = Alibi::off;
     bool sinks = false;
     float softcap = 0;

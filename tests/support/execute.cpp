@@ -15,6 +15,7 @@ uint32_t features_of(const Case &c) {
     };
     return bit(c.causal, VKA_FEATURE_CAUSAL) | bit(c.mask != nullptr, VKA_FEATURE_MASK) |
            bit(c.bias != nullptr, VKA_FEATURE_BIAS) | bit(c.d_bias, VKA_FEATURE_BIAS_GRAD) |
+           bit(c.block_mask != nullptr, VKA_FEATURE_BLOCK_MASK) |
            bit(c.alibi != Alibi::off, VKA_FEATURE_ALIBI) | bit(c.sinks, VKA_FEATURE_SINKS) |
            bit(!c.q_offsets.empty(), VKA_FEATURE_PACKED_Q) |
            bit(!c.k_offsets.empty(), VKA_FEATURE_PACKED_K) |
@@ -141,6 +142,8 @@ private:
     void add_variant_inputs(const Inputs &in) {
         input("mask", &vka_call::mask, in.mask, loose(VKA_TYPE_DEFAULT, "mask", true));
         input("bias", &vka_call::bias, in.bias, loose(c_.types.bias, "bias", true));
+        input("block_mask", &vka_call::block_mask, in.block_mask,
+              loose(VKA_TYPE_DEFAULT, "block_mask", true));
         input("alibi_slopes", &vka_call::alibi_slopes, in.slopes, f32);
         input("sinks", &vka_call::sinks, in.sinks, f32);
         input("rotary_cos", &vka_call::rotary_cos, in.cos, c_.types.rotary);
@@ -256,6 +259,10 @@ vka_problem problem_of(const Case &c) {
     problem.dropout = c.dropout;
     problem.page_size = c.page_size;
     problem.rotary_size = c.rotary_size;
+    if (c.block_mask != nullptr) {
+        problem.query_block_size = c.query_block_size;
+        problem.key_block_size = c.key_block_size;
+    }
     return problem;
 }
 

@@ -111,6 +111,11 @@ private:
         if (c_.causal && j > query.position) return false;
         if (c_.window_left && j < query.position - *c_.window_left) return false;
         if (c_.window_right && j > query.position + *c_.window_right) return false;
+        if (in_.block_mask.present()) {
+            Query block = query;
+            block.i /= c_.query_block_size;
+            if (score_row(in_.block_mask, block)[j / c_.key_block_size] == 0) return false;
+        }
         return !in_.mask.present() || score_row(in_.mask, query)[j] != 0;
     }
 

@@ -45,6 +45,16 @@ Array make_mask(const Case &c) {
     return mask;
 }
 
+Array make_block_mask(const Case &c) {
+    Shape shape = score_shape(c, c.block_mask);
+    shape[2] = (shape[2] + c.query_block_size - 1) / c.query_block_size;
+    shape[3] = (shape[3] + c.key_block_size - 1) / c.key_block_size;
+    Array blocks(shape);
+    Random random(c.seed, "block mask");
+    for (double &block : blocks.values()) block = random.pick({0, 0, 0, 1, 2, 128});
+    return blocks;
+}
+
 Array make_slopes(const Case &c) {
     Array slopes({1, 1, c.alibi == Alibi::per_head ? 1 : c.batch, c.q_heads});
     Random random(c.seed, "slopes");
@@ -79,6 +89,7 @@ Inputs draw_inputs(const Case &c) {
     if (c.backward) in.d_o = draw(query_shape(c, c.v_head_size), "d_o");
     if (c.d_lse) in.d_lse = draw(query_shape(c, 1), "d_lse");
     if (c.mask != nullptr) in.mask = make_mask(c);
+    if (c.block_mask != nullptr) in.block_mask = make_block_mask(c);
     if (c.bias != nullptr) in.bias = draw(score_shape(c, c.bias), "bias");
     if (c.alibi != Alibi::off) in.slopes = make_slopes(c);
     if (c.sinks) {

@@ -8,7 +8,7 @@ namespace vkatest {
 
 struct Inputs {
     Array q, k, v, d_o, d_lse;
-    Array mask, bias;
+    Array mask, bias, block_mask;
     Array slopes;             // (1, 1, 1 or B, Hq)
     Array sinks;              // (1, 1, 1, Hq)
     Array k_source, v_source; // What a quantised K or V was made from; else absent.

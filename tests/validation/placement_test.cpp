@@ -30,6 +30,7 @@ void for_each_operand(const std::function<void(Sample &, const Operand &)> &visi
         {VKA_PASS_FORWARD, VKA_FEATURE_K_STARTS | VKA_FEATURE_CACHE_INDEX},
         {VKA_PASS_FORWARD, append, 16, 8},
         {VKA_PASS_BACKWARD, variants},
+        {VKA_PASS_BACKWARD, VKA_FEATURE_BLOCK_MASK},
         {VKA_PASS_BACKWARD, variants | packed},
         {VKA_PASS_MERGE, variants | packed},
     };
@@ -37,6 +38,8 @@ void for_each_operand(const std::function<void(Sample &, const Operand &)> &visi
         Sample s(kind.pass, kind.features);
         s.problem.page_size = kind.page_size;
         s.problem.rotary_size = kind.rotary_size;
+        if (kind.features == VKA_FEATURE_BLOCK_MASK)
+            s.problem.query_block_size = s.problem.key_block_size = VKA_BLOCK_MULTIPLE;
         s.problem.v_head_size = 24;
         s.problem.v_type = s.problem.d_q_type = s.problem.d_bias_type = VKA_TYPE_F32;
         s.problem.part_type = s.problem.rotary_type = VKA_TYPE_F32;

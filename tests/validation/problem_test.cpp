@@ -97,8 +97,8 @@ TEST_F(Problem, KeySplitsAreBounded) {
 TEST_F(Problem, BitsOfALaterVersionAreUnsupported) {
     p.promises = 2;
     EXPECT_TRUE(unsupported(validate(p), "promise-unknown", "problem.promises is 0x2"));
-    p.features = 1 << 15;
-    EXPECT_TRUE(unsupported(validate(p), "feature-unknown", "problem.features is 0x8000"));
+    p.features = 1 << 28;
+    EXPECT_TRUE(unsupported(validate(p), "feature-unknown", "problem.features is 0x10000000"));
     p.passes = 8;
     EXPECT_TRUE(unsupported(validate(p), "pass-unknown", "problem.passes is 0x8"));
 }
@@ -169,6 +169,19 @@ TEST_F(Problem, RotationIsEvenAndWithinTheHead) {
     EXPECT_TRUE(refused(validate(p), "rotary-size", "rotary_size is 7; it must be even"));
     p.rotary_size = 18;
     EXPECT_TRUE(refused(validate(p), "rotary-size", "rotary_size is 18; it must be from 0 to 16"));
+}
+
+TEST_F(Problem, BlocksAreMultiplesOf64AndGoWithTheirFeature) {
+    p.query_block_size = 128;
+    EXPECT_TRUE(refused(validate(p), "feature-needed", "is 128; it needs VKA_FEATURE_BLOCK_MASK"));
+    p.features = VKA_FEATURE_BLOCK_MASK;
+    for (const int64_t size : {0, -64, 96, 2 * VKA_MAX_LENGTH}) {
+        p.key_block_size = size;
+        EXPECT_TRUE(
+            refused(validate(p), "block-size", "key_block_size is " + std::to_string(size)));
+    }
+    p.key_block_size = 192;
+    EXPECT_TRUE(accepted(validate(p)));
 }
 
 TEST_F(Problem, SomeFeaturesNeedOthers) {

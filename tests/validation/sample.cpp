@@ -89,6 +89,12 @@ private:
     void add_variants() {
         if (has(VKA_FEATURE_MASK)) add("mask", c.mask, scores(), VKA_TYPE_DEFAULT, in);
         if (has(VKA_FEATURE_BIAS)) add("bias", c.bias, scores(), bias_type, in);
+        if (has(VKA_FEATURE_BLOCK_MASK)) {
+            auto blocks = scores();
+            blocks[2] = (c.q_len + p.query_block_size - 1) / p.query_block_size;
+            blocks[3] = (c.k_len + p.key_block_size - 1) / p.key_block_size;
+            add("block_mask", c.block_mask, blocks, VKA_TYPE_DEFAULT, in);
+        }
         if (has(VKA_FEATURE_SINKS)) add("sinks", c.sinks, p.q_heads);
         if (has(VKA_FEATURE_ALIBI)) {
             add_table("alibi_slopes", c.alibi_slopes, p.q_heads, c.alibi_batch_stride);

@@ -9,9 +9,20 @@ import torch
 from torch import Tensor
 
 from vkattn import VkattnError
-from vkattn.torch import core, scaled_dot_product_attention, unpatched, unsupported_reason
+from vkattn.torch import (
+    core,
+    scaled_dot_product_attention,
+    top_blocks,
+    unpatched,
+    unsupported_reason,
+)
 
 Attention = Callable[..., Any]
+
+# The keyword by which the node asks for block-sparse attention, and the shortest sequence that it
+# applies to. Shorter ones take little time, and have too few blocks to choose from.
+KEEP_BLOCKS = "vkattn_keep_blocks"
+LEAST_SPARSE_TOKENS = 4096
 
 logger = logging.getLogger("vkattn")
 
@@ -22,18 +33,27 @@ def _warn_once_of(reason: str) -> None:
 
 
 def _attend_in_one_type(
-    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float | None
+    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float | None, keep: float
 ) -> Tensor:
     """ComfyUI's own back ends take mixtures of types that PyTorch's function does not."""
     if not q.dtype == k.dtype == v.dtype:
-        return _attend_in_one_type(q.float(), k.float(), v.float(), mask, scale).to(v.dtype)
+        return _attend_in_one_type(q.float(), k.float(), v.float(), mask, scale, keep).to(v.dtype)
+    if keep < 1 and mask is None and q.size(2) == k.size(2) >= LEAST_SPARSE_TOKENS:
+        return core.forward(
+            q, k, v, scale=scale, block_mask=top_blocks(q, k, keep), with_lse=False
+        ).out
     if mask is not None and mask.dtype not in (torch.bool, q.dtype):
         mask = mask.float()
     return scaled_dot_product_attention(q, k, v, mask, scale=scale, enable_gqa=True)
 
 
 def _attend(
-    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None, scale: float | None = None
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Tensor | None = None,
+    scale: float | None = None,
+    keep: float = 1,
 ) -> Tensor | None:
     """Attention on (batch, heads, tokens, size), or None if vkattn cannot take the call."""
     reason = unsupported_reason(q, k, v, mask)
@@ -41,7 +61,7 @@ def _attend(
         # A text encoder is often on the CPU because the card is full, and must still run. For GPU
         # tensors a full card is PyTorch's error, which ComfyUI answers by tiling or unloading.
         try:
-            return _attend_in_one_type(q, k, v, mask, scale)
+            return _attend_in_one_type(q, k, v, mask, scale, keep)
         except (TypeError, ValueError) as error:
             reason = str(error)
         except VkattnError as error:
@@ -72,7 +92,7 @@ def model_attention(
         q, k, v = (each.transpose(1, 2) for each in (q, k, v))
     if mask is not None and mask.dim() == 3:  # Its first axis is the batch, not the heads.
         mask = mask[:, None]
-    out = _attend(q, k, v, mask, kwargs.get("scale"))
+    out = _attend(q, k, v, mask, kwargs.get("scale"), kwargs.get(KEEP_BLOCKS, 1))
     if out is None or skip_output_reshape:
         return out
     return out.transpose(1, 2).reshape(batch, -1, heads * out.size(-1))

@@ -64,16 +64,17 @@ def _check(given: Mapping[str, Any], options: Options, names: Names) -> int:
     return keys
 
 
-def _convert(name: str, tensor: Tensor, keys: int) -> Tensor:
+def _convert(name: str, tensor: Tensor, keys: int, options: Options) -> Tensor:
     kind = OPERAND_KINDS.get(name)
     if kind == "indices" and tensor.dtype != torch.int32:
         return tensor.long().clamp(_INT32.min, _INT32.max).int()
     if kind == "per head":
         return tensor.float()
-    if name in ("mask", "bias"):
+    if name in _checks.OVER_SCORES:
         tensor = tensor[(None,) * (4 - tensor.dim())]
-        if tensor.size(3) != keys:
-            return tensor.expand(-1, -1, -1, keys)
+        columns = _checks.columns_of(name, keys, options)
+        if tensor.size(3) != columns:
+            return tensor.expand(-1, -1, -1, columns)
     return tensor
 
 
@@ -98,4 +99,4 @@ def prepare(
         _checks.check_float_type("out_dtype", variants["out_dtype"])
     given = {"q": q, "k": k, "v": v, **operands}
     keys = _check(given, options, names)
-    return {name: _convert(name, tensor, keys) for name, tensor in given.items()}, options
+    return {name: _convert(name, tensor, keys, options) for name, tensor in given.items()}, options

@@ -49,6 +49,7 @@ void open_step(Step step) {
 // ---- The mathematics ----
 
 void compute_scores(Strip strip) {
+    fetch_bias(strip);
     UNROLLED (side, SIDES) clear_dots(side);
     UNROLLED (piece, PIECES) {
         if (PIECES > 1) {

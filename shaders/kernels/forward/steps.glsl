@@ -23,6 +23,7 @@ void start_rows() {
 }
 
 void compute_scores(Step step) {
+    fetch_bias(strip_at(step, 0));
     find_streamed_exponents(step.first, walk.reached);
     clear_dots(QK);
     UNROLLED (piece, PIECES) {
@@ -85,6 +86,18 @@ void accumulate_output(Step step) {
         }
         add_sums(V, piece, buffer_of(PIECES + piece), 0);
     }
+}
+
+// Faint steps come after the others, and only if they might give some row a weight. The other rows
+// get the same bits either way.
+bool turns_to_faint_steps() {
+    if (!BIASED) return false;
+    if (!has_faint_steps()) return false;
+    bool matter = false;
+    UNROLLED (r, LANE_ROWS) matter = outweighs_faint_steps(rows.at[r].m) ? matter : true;
+    matter = workgroup_any(matter && walk.wanted == STRONG);
+    want_steps(matter ? FAINT : STRONG);
+    return matter;
 }
 
 // The first split takes the sink into its denominator.

@@ -14,7 +14,7 @@ uint buffer_of(uint turn) {
 void fetch_turn(uint turn, uint first) {
     fetch_any_format(turn / PIECES, turn % PIECES, first, walk.reached);
     if (PAGE_SIZE != 0) {
-        if (turn == TURNS - 1) look_up_pages(step_at(first).next, walk.reached);
+        if (turn == TURNS - 1) look_up_pages(step_after(first), walk.reached);
     }
 }
 

@@ -1,59 +1,153 @@
-// Writes one word (work.split) of a mask's summary, for a kernel that holds tile_rows rows of the
-// subject and streams the other kind in steps of tile_columns.
+// Writes one word (work.split) of the summary of a mask, or with VKA_FLAG_OF_BIAS of a bias. A crew
+// of invocations reads each step, 16 bytes at a time.
 #version 460
 #include "prelude.glsl"
 
+#include "block/faint.glsl"
 #include "block/summary.glsl"
 #include "kernels/small/small.glsl"
 
-shared uint word;
+const uint CREW = THREADS / VKA_STEPS_PER_WORD;
+const uint QUAD = 16;
+const uint IN_FLIGHT = 8; // Loads that an invocation issues together.
 
-// The summary of up to four of a row's bytes.
-uint summarise_bytes(Address row, uint key, uint count) {
-    uint bytes = load_from_byte(row, key), loaded = 4 - (row.x + key) % 4;
-    if (loaded < count) bytes |= load_from_byte(row, key + loaded) << (8 * loaded);
-    uint marks = 0x80808080u >> (8 * (4 - count));
-    uint shown = (((bytes & 0x7f7f7f7fu) + 0x7f7f7f7fu) | bytes) & marks;
-    return (shown != 0 ? SOME_SHOWN : 0) | (shown != marks ? SOME_HIDDEN : 0);
+// What a crew has found in its step.
+const uint SHOWN = 1, SHOWN_FAINTLY = 2, MUST_BE_READ = 4;
+
+shared uint findings, faint_bias;
+
+// Of the elements that one invocation has read. Those of a bias count as bits, in the high end of a
+// word, where a negative value has more than any value above it.
+struct Tally {
+    uint any_bits;
+    uint zero_bytes;  // Of a mask.
+    uint least, most; // Of a bias.
+} tally;
+
+bool of_bias;
+vka__view view;
+
+void count(uvec4 words) {
+    UNROLLED (i, 4) tally.any_bits |= words[i];
+    if (of_bias) {
+        bool is_wide = fills_words(view.type);
+        uvec4 high = words & (is_wide ? ~0u : 0xffff0000u), low = words << (is_wide ? 0 : 16);
+        UNROLLED (i, 4) {
+            tally.least = min(tally.least, min(high[i], low[i]));
+            tally.most = max(tally.most, max(high[i], low[i]));
+        }
+    } else {
+        UNROLLED (i, 4) tally.zero_bytes |= (words[i] - 0x01010101u) & ~words[i] & 0x80808080u;
+    }
 }
 
-Range run_within(uint index, uint length, uint limit) {
-    return Range(index * length, min((index + 1) * length, limit));
+float value_of(uint bits) {
+    return fills_words(view.type) ? uintBitsToFloat(bits) : widen_pair(bits, view.type).y;
+}
+
+uint found() {
+    if (!of_bias) {
+        return (tally.any_bits != 0 ? SHOWN : 0) | (tally.zero_bytes != 0 ? MUST_BE_READ : 0);
+    }
+    if (tally.least > tally.most) return 0;
+    // Programs make -0 as often as 0.
+    if ((tally.any_bits & (fills_words(view.type) ? 0x7fffffffu : 0x7fff7fffu)) == 0) return SHOWN;
+    float highest = value_of(tally.least);
+    if (isnan(value_of(tally.most))) return SHOWN | MUST_BE_READ;
+    if (highest == -INFINITY) return MUST_BE_READ;
+    bool is_faint = highest <= HIGHEST_FAINT && has(VKA_FLAG_FINDS_FAINT);
+    return (is_faint ? SHOWN_FAINTLY : SHOWN) | MUST_BE_READ;
+}
+
+// Nothing more can change the step's marks. A dense bias is thus hardly read at all.
+bool is_settled() {
+    return found() == (SHOWN | MUST_BE_READ);
+}
+
+// Reads only the aligned words that hold some of the bytes.
+uvec4 load_unaligned_quad(Address at) {
+    uint shift = at.x % 4 * 8;
+    Words words = Words(Address(at.x & ~3u, at.y));
+    uvec4 low = uvec4(words.at[0], words.at[1], words.at[2], words.at[3]);
+    uvec4 high = uvec4(low.yzw, words.at[shift == 0 ? 3 : 4]);
+    return shift == 0 ? low : low >> shift | high << (32 - shift);
+}
+
+// The quad at `top` in the first of `rows` rows, and that in every `every`th row below it.
+void read_column(Address top, uint rows, uint every) {
+    count(load_unaligned_quad(top));
+    bool is_aligned = (top.x | view.token_stride.x) % QUAD == 0;
+    for (uint row = every; row < rows && !is_settled(); row += IN_FLIGHT * every) {
+        Address at[IN_FLIGHT];
+        uvec4 quads[IN_FLIGHT];
+        UNROLLED (i, IN_FLIGHT)
+            at[i] = advance(top, min(row + i * every, rows - 1), view.token_stride);
+        if (is_aligned) {
+            UNROLLED (i, IN_FLIGHT) quads[i] = Quads(at[i]).at[0];
+        } else {
+            UNROLLED (i, IN_FLIGHT) quads[i] = load_unaligned_quad(at[i]);
+        }
+        UNROLLED (i, IN_FLIGHT) count(quads[i]);
+    }
+}
+
+// A quad may overhang the region, which at worst makes the kernel read a step in vain. One that
+// would overhang the row is moved back.
+uint read_region(Work work, Region region) {
+    uint size = of_bias ? element_size(view.type) : 1, row_size = launch.k_len * size;
+    if (is_empty(region)) return 0;
+    if (row_size < QUAD) return SHOWN | MUST_BE_READ;
+    uint heads = BROADCASTS(view.head_stride) ? 1 : region.heads;
+    uint rows = BROADCASTS(view.token_stride) ? 1 : region.queries.end - region.queries.begin;
+    uint quads = CEIL_DIV((region.keys.end - region.keys.begin) * size, QUAD);
+
+    uint across = min(1u << findMSB(quads), CREW), down = thread % CREW / across;
+    for (uint head = 0; head < heads && down < rows; head++) {
+        Address row = row_address(view, work.batch, work.head * region.heads + head,
+                                  region.queries.begin + down);
+        for (uint quad = thread % across; quad < quads && !is_settled(); quad += across) {
+            uint byte = min(region.keys.begin * size + quad * QUAD, row_size - QUAD);
+            read_column(advance(row, byte, 1), rows - down, CREW / across);
+        }
+    }
+    return found();
+}
+
+uint marks_of(uint found) {
+    bool is_shown = (found & SHOWN) != 0, must_be_read = (found & MUST_BE_READ) != 0;
+    if (!of_bias) return marks_of_mask(is_shown, must_be_read);
+    uint strength = is_shown ? STRONG : (found & SHOWN_FAINTLY) != 0 ? FAINT : 0;
+    return strength | ALL_SHOWN | (must_be_read ? 0 : ZERO_BIAS);
+}
+
+uint marks_in_place(uint place) {
+    return marks_of(findings >> place * MARK_BITS);
 }
 
 void main() {
     Work work = this_work();
-    bool holds_keys = launch.subject == VKA_SUBJECT_K;
-    uint step = launch.tile_columns, fold = holds_keys ? 1 : launch.group;
-    Range held =
-        run_within(work.tile, launch.tile_rows, holds_keys ? launch.k_len : launch.q_len * fold);
-    Range streamed =
-        run_within(work.split, step * VKA_STEPS_PER_WORD, holds_keys ? launch.q_len : launch.k_len);
-    Range rows = holds_keys ? streamed : held, keys = holds_keys ? held : streamed;
-
-    // Rows that a broadcast makes equal are read once.
-    bool same_heads = fold == 1 || BROADCASTS(call.mask.head_stride);
-    bool same_rows = same_heads && BROADCASTS(call.mask.token_stride);
-    uint first_head = work.head * fold;
-    if (same_heads) {
-        rows = Range(rows.begin / fold, CEIL_DIV(rows.end, fold));
-        fold = 1;
-    }
-    if (same_rows) rows.end = rows.begin + 1;
-
-    if (thread == 0) word = 0;
+    of_bias = has(VKA_FLAG_OF_BIAS);
+    view = of_bias ? call.bias : call.mask;
+    tally = Tally(0, 0, ~0u, 0);
+    if (thread == 0) findings = faint_bias = 0;
     barrier();
-    uint bits = 0, row_words = CEIL_DIV(keys.end - keys.begin, 4);
-    for (uint i = thread; i < (rows.end - rows.begin) * row_words; i += THREADS) {
-        uint row = rows.begin + i / row_words, key = keys.begin + i % row_words * 4;
-        Address address = row_address(call.mask, work.batch, first_head + row % fold, row / fold);
-        uint place = ((holds_keys ? row : key) - streamed.begin) / step;
-        bits |= summarise_bytes(address, key, min(keys.end - key, 4)) << (2 * place);
-    }
-    atomicOr(word, holds_keys && same_rows ? bits * EVERY_STEP : bits, RELAXED(gl_ScopeWorkgroup));
+
+    uint place = thread / CREW;
+    uint own = read_region(work, region_of(work.tile, work.split * VKA_STEPS_PER_WORD + place));
+    atomicOr(findings, own << place * MARK_BITS, RELAXED(gl_ScopeWorkgroup));
     barrier();
-    if (thread == 0) {
-        OutWords(summary_address(work.batch, work.head, launch.heads, work.tile)).at[work.split] =
-            word;
+    if ((own & SHOWN_FAINTLY) != 0 && (marks_in_place(place) & STRONG) == 0) {
+        atomicMax(faint_bias, ~floatBitsToUint(value_of(tally.least)), RELAXED(gl_ScopeWorkgroup));
+    }
+    barrier();
+    if (thread != 0) return;
+
+    uint word = 0, source = of_bias ? VKA_SOURCE_BIAS : VKA_SOURCE_MASK;
+    UNROLLED (i, VKA_STEPS_PER_WORD) word |= marks_in_place(i) << i * MARK_BITS;
+    Address summary = summary_address(source, view, work.batch, work.head, launch.heads, work.tile);
+    OutWords(summary).at[work.split] = word;
+    if (faint_bias != 0) {
+        atomicMax(OutWords(bounds_address).at[VKA_BOUND_FAINT_BIAS], faint_bias,
+                  RELAXED(gl_ScopeQueueFamily));
     }
 }

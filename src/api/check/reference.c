@@ -164,6 +164,14 @@ static bool is_in_band(const vka_problem *problem, int64_t position, int64_t key
            !(problem->has_window_right && key > position + problem->window_right);
 }
 
+static bool is_in_kept_block(const vka__sample *sample, const query *row, int64_t key) {
+    const vka__sample_array *blocks = ARRAY(block_mask);
+    if (!blocks) return true;
+    const int64_t start =
+        row_start(blocks, row->s->batch, row->head, row->index / sample->problem.query_block_size);
+    return blocks->given[start + key / sample->problem.key_block_size] != 0;
+}
+
 /* The scores are small enough to need no maximum. */
 static void weigh(const vka__sample *sample, query *row) {
     const vka_problem *problem = &sample->problem;
@@ -179,7 +187,7 @@ static void weigh(const vka__sample *sample, query *row) {
     double total = exp(row->sink);
     for (int64_t j = 0; j < s->keys; j++) {
         row->p[j] = row->g[j] = row->slope[j] = 0;
-        if (!is_in_band(problem, position, j)) continue;
+        if (!is_in_band(problem, position, j) || !is_in_kept_block(sample, row, j)) continue;
         if (mask && mask->given[row_start(mask, s->batch, row->head, row->index) + j] == 0)
             continue;
         double score = row->scale * dot(row->q, key_row(k, s, row->kv_head, j), problem->head_size);

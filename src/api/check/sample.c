@@ -11,7 +11,7 @@ enum { ARRAY_ALIGNMENT = 64, NEW_TOKENS = 3, UNUSED_TOKENS = 2, MASK_BLOCK = 64 
     ((array)->operand.part < 0 && (array)->operand.spec->offset == offsetof(vka_call, field))
 
 bool vka__sample_covers(const vka_problem *problem) {
-    const uint32_t known_features = (VKA_FEATURE_ROTARY_SAME_POSITION << 1) - 1;
+    const uint32_t known_features = (VKA_FEATURE_BLOCK_MASK << 1) - 1;
     return !(problem->features & ~known_features) && problem->k_type <= VKA_TYPE_IQ4_NL &&
            problem->v_type <= VKA_TYPE_IQ4_NL;
 }
@@ -59,6 +59,10 @@ static vka_call call_of(const vka_problem *problem, vka_pass pass) {
     return call;
 }
 
+static bool is_boolean(const vka__sample_array *array) {
+    return IS(array, mask) || IS(array, block_mask);
+}
+
 static uint32_t type_of(const vka__sample *sample, const vka__sample_array *array) {
     const vka__operand_spec *spec = array->operand.spec;
     if (spec->type_offset != 0) {
@@ -68,7 +72,7 @@ static uint32_t type_of(const vka__sample *sample, const vka__sample_array *arra
     }
     const bool is_real = !(spec->flags & VKA_OPERAND_ARRAY) || IS(array, sinks) ||
                          IS(array, d_sinks) || IS(array, alibi_slopes);
-    return is_real && !IS(array, mask) ? VKA_TYPE_F32 : 0;
+    return is_real && !is_boolean(array) ? VKA_TYPE_F32 : 0;
 }
 
 static void add_array(vka__sample *sample, const vka__operand_spec *spec, int part, bool aligned) {
@@ -160,6 +164,7 @@ static float input_at(const vka__sample *sample, const vka__sample_array *array,
         if (IS(array, mask)) return kind == 1 || (kind == 0 && noise > -0.5F) ? 1.0F : 0;
         return kind == 0 ? vka__rounded(2 * noise, array->type) : kind == 1 ? 0 : -INFINITY;
     }
+    if (IS(array, block_mask)) return i % 4 == 1 ? 0 : 1.0F;
     if (array->type == 0) return (float)index_at(sample, array, i);
     if (IS(array, alibi_slopes)) return (noise + 1) / 64;
     const bool is_angle = IS(array, rotary_cos) || IS(array, rotary_sin);
@@ -244,7 +249,7 @@ void vka__sample_store(const vka__sample *sample, char *memory) {
         for (int64_t at = 0; array->given && at < array->count; at++) {
             if (array->type != 0) {
                 vka__store_element(elements, array->type, at, array->given[at]);
-            } else if (IS(array, mask)) {
+            } else if (is_boolean(array)) {
                 ((uint8_t *)elements)[at] = (uint8_t)array->given[at];
             } else {
                 ((int32_t *)elements)[at] = (int32_t)array->given[at];

@@ -28,7 +28,8 @@ static cli_case case_for(const cli_options *options, const cli_shape *shape) {
                       .window = options->window,
                       .mask_block = options->block_mask ? MASK_BLOCK : 0,
                       .page_size = options->page_size,
-                      .key_splits = options->key_splits};
+                      .key_splits = options->key_splits,
+                      .mask = (cli_mask)options->mask};
 }
 
 static void print_heading(const cli_session *session) {

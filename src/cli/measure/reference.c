@@ -63,9 +63,10 @@ static softmax attend(const cli_workload *work, place query, double *o) {
     memset(o, 0, (size_t)width * sizeof *o);
     double total = 0;
     for (int64_t key = 0; key < work->spec.shape.k_len; key++) {
-        if (!cli_case_sees(&work->spec, query.token, key)) continue;
+        const double bias = cli_case_bias(&work->spec, query.head, query.token, key);
+        if (bias == -INFINITY) continue;
         double slope;
-        const double weight = exp(score_of(work, query, key, &slope));
+        const double weight = exp(score_of(work, query, key, &slope) + bias);
         total += weight;
         add_scaled(o, weight, key_row(work, CLI_V, query, key), width);
     }
@@ -81,9 +82,10 @@ static softmax attend(const cli_workload *work, place query, double *o) {
 /* Adds what one pair of query and key gives to a row of dQ, dK or dV. */
 static void add_gradient(const cli_workload *work, cli_tensor tensor, place query, int64_t key,
                          softmax of_query, double *row) {
-    if (!cli_case_sees(&work->spec, query.token, key)) return;
+    const double bias = cli_case_bias(&work->spec, query.head, query.token, key);
+    if (bias == -INFINITY) return;
     double slope;
-    const double weight = exp(score_of(work, query, key, &slope) - of_query.lse);
+    const double weight = exp(score_of(work, query, key, &slope) + bias - of_query.lse);
     const float *d_o = query_row(work, CLI_D_O, query);
     const int64_t v_width = work->problem.v_head_size;
     if (tensor == CLI_D_V) {

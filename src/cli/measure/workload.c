@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "cli/measure/noise.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { MASK_PERIOD = 4, CHUNK_SIZE = 4 << 20 };
@@ -50,10 +51,12 @@ static vka_tensor dense_tensor(const cli_workload *work, cli_tensor tensor) {
 
 static vka_problem problem_of(const cli_case *spec) {
     const cli_shape *shape = &spec->shape;
+    const bool has_blocks = cli_mask_feature(spec->mask) == VKA_FEATURE_BLOCK_MASK;
     return (vka_problem){.struct_size = sizeof(vka_problem),
-                         .features = (shape->causal ? VKA_FEATURE_CAUSAL : 0) |
-                                     (spec->mask_block ? VKA_FEATURE_MASK : 0) |
-                                     (spec->page_size ? VKA_FEATURE_K_LENGTHS : 0),
+                         .features =
+                             (shape->causal ? VKA_FEATURE_CAUSAL : 0) |
+                             (spec->mask_block ? VKA_FEATURE_MASK : cli_mask_feature(spec->mask)) |
+                             (spec->page_size ? VKA_FEATURE_K_LENGTHS : 0),
                          .q_type = spec->type,
                          .k_type = spec->kv_type,
                          .d_k_type = spec->type,
@@ -68,7 +71,9 @@ static vka_problem problem_of(const cli_case *spec) {
                          .has_window_right = spec->window != 0,
                          .window_left = vka__max(spec->window - 1, 0),
                          .softcap = spec->softcap,
-                         .page_size = spec->page_size};
+                         .page_size = spec->page_size,
+                         .query_block_size = has_blocks ? CLI_BLOCK_SIZE : 0,
+                         .key_block_size = has_blocks ? CLI_BLOCK_SIZE : 0};
 }
 
 void cli_workload_describe(cli_workload *work, const cli_case *spec) {
@@ -88,6 +93,7 @@ void cli_workload_describe(cli_workload *work, const cli_case *spec) {
         tensors[CLI_MASK] = (vka_tensor){.size = (uint64_t)(shape->q_len * shape->k_len),
                                          .token_stride = shape->k_len};
     }
+    if (spec->mask) tensors[CLI_MASK] = cli_mask_tensor(spec->mask, shape, spec->type);
     if (spec->page_size) {
         tensors[CLI_PAGE_TABLE].size = (uint64_t)(shape->batch * work->pages) * sizeof(int32_t);
         tensors[CLI_K_LENGTHS].size = (uint64_t)shape->batch * sizeof(int32_t);
@@ -95,6 +101,10 @@ void cli_workload_describe(cli_workload *work, const cli_case *spec) {
     for (uint64_t i = 0; i < CLI_TENSOR_COUNT; i++) {
         if (tensors[i].size != 0) tensors[i].address = (i + 1) * VKA_MAX_TENSOR_SIZE;
     }
+}
+
+static vka_tensor mask_as(const cli_workload *work, uint32_t feature) {
+    return work->problem.features & feature ? work->tensors[CLI_MASK] : (vka_tensor){0};
 }
 
 vka_call cli_workload_call(const cli_workload *work, vka_pass pass) {
@@ -114,7 +124,9 @@ vka_call cli_workload_call(const cli_workload *work, vka_pass pass) {
                       .d_q = tensors[CLI_D_Q],
                       .d_k = tensors[CLI_D_K],
                       .d_v = tensors[CLI_D_V],
-                      .mask = tensors[CLI_MASK],
+                      .mask = mask_as(work, VKA_FEATURE_MASK),
+                      .bias = mask_as(work, VKA_FEATURE_BIAS),
+                      .block_mask = mask_as(work, VKA_FEATURE_BLOCK_MASK),
                       .k_lengths = {tensors[CLI_K_LENGTHS].address, tensors[CLI_K_LENGTHS].size},
                       .page_table = {tensors[CLI_PAGE_TABLE].address, tensors[CLI_PAGE_TABLE].size},
                       .page_table_stride = work->pages,
@@ -194,6 +206,21 @@ static vka_status fill_mask(const cli_workload *work, vka_error *error) {
     return status;
 }
 
+static vka_status fill_named_mask(const cli_workload *work, vka_error *error) {
+    const cli_case *spec = &work->spec;
+    if (spec->mask == CLI_MASK_DENSE_BIAS) {
+        return fill(work, CLI_MASK, cli_get_noise(spec->type, 0)->typed,
+                    CLI_NOISE_PERIOD * vka_type_size((vka_type)spec->type), 0, error);
+    }
+    const uint64_t size = work->tensors[CLI_MASK].size;
+    void *elements = vka__allocate(NULL, 1, (size_t)size, error);
+    if (!elements) return VKA_ERROR_OUT_OF_HOST_MEMORY;
+    cli_mask_write(spec->mask, &spec->shape, spec->type, elements);
+    const vka_status status = fill(work, CLI_MASK, elements, size, 0, error);
+    vka__free(NULL, elements);
+    return status;
+}
+
 static vka_status fill_pages(cli_workload *work, vka_error *error) {
     const size_t count = (size_t)(work->spec.shape.batch * work->pages);
     int32_t *table = work->page_table = vka__allocate(NULL, count, sizeof *table, error);
@@ -224,6 +251,7 @@ vka_status cli_workload_create(cli_workload *work, const cli_case *spec, vka_run
                                : cli_workload_poison(work, tensor, error));
     }
     if (spec->mask_block) VKA_TRY(fill_mask(work, error));
+    if (spec->mask) VKA_TRY(fill_named_mask(work, error));
     return spec->page_size ? fill_pages(work, error) : VKA_OK;
 }
 
@@ -239,11 +267,12 @@ static void band_of(const cli_case *spec, int64_t query, int64_t *first, int64_t
     *end = spec->shape.causal || spec->window ? vka__max(position + 1, 0) : spec->shape.k_len;
 }
 
-bool cli_case_sees(const cli_case *spec, int64_t query, int64_t key) {
+double cli_case_bias(const cli_case *spec, int64_t head, int64_t query, int64_t key) {
     int64_t first;
     int64_t end;
     band_of(spec, query, &first, &end);
-    return key >= first && key < end && mask_shows(spec, query, key);
+    if (key < first || key >= end || !mask_shows(spec, query, key)) return -INFINITY;
+    return cli_mask_bias(spec->mask, &spec->shape, spec->type, head, query, key);
 }
 
 double cli_case_flops(const cli_case *spec, vka_pass pass) {
@@ -256,6 +285,7 @@ double cli_case_flops(const cli_case *spec, vka_pass pass) {
         pairs += (double)(end - first);
     }
     if (spec->mask_block) pairs /= MASK_PERIOD;
+    pairs *= cli_mask_share(spec->mask, shape);
     /* Forward is two products and backward five, however many a kernel really computes. */
     const int64_t v_head_size = spec->v_head_size ? spec->v_head_size : shape->head_size;
     const int64_t columns = pass == VKA_PASS_FORWARD ? shape->head_size + v_head_size

@@ -3,7 +3,7 @@
 #ifndef VKA_CLI_MEASURE_WORKLOAD_H
 #define VKA_CLI_MEASURE_WORKLOAD_H
 
-#include "cli/shapes.h"
+#include "cli/measure/masks.h"
 
 #include <vkattn/runtime.h>
 
@@ -20,6 +20,7 @@ typedef struct cli_case {
     float softcap;
     uint32_t kv_type;      /* Of K and V. 0: `type`. */
     uint32_t compute_type; /* As in vka_problem. */
+    cli_mask mask; /* Not with a mask_block. */
 } cli_case;
 
 typedef enum cli_tensor {
@@ -31,8 +32,8 @@ typedef enum cli_tensor {
     CLI_D_Q,
     CLI_D_K,
     CLI_D_V,
-    CLI_LSE, /* From here on, none has the case's type. */
-    CLI_MASK,
+    CLI_LSE,  /* From here on, none has the case's type. */
+    CLI_MASK, /* Or the bias, or the block mask. */
     CLI_PAGE_TABLE,
     CLI_K_LENGTHS,
     CLI_TENSOR_COUNT
@@ -71,7 +72,8 @@ const float *cli_input_row(const cli_workload *work, cli_tensor tensor, int64_t 
 /* The coarsest type that its results are computed from. */
 uint32_t cli_case_precision(const cli_case *spec);
 
-bool cli_case_sees(const cli_case *spec, int64_t query, int64_t key);
+/* What the case adds to a score: -inf if the key is hidden. */
+double cli_case_bias(const cli_case *spec, int64_t head, int64_t query, int64_t key);
 
 /* Floating-point operations on the pairs that are seen, and bytes of the tensors that are touched.
  */

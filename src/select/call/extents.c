@@ -2,6 +2,10 @@
 
 #include "base/arithmetic.h"
 
+static vka__varies varies(const vka_tensor *tensor) {
+    return (vka__varies){tensor->batch_stride != 0, tensor->head_stride != 0};
+}
+
 vka__extents vka__extents_of(const vka__recipe *recipe, const vka_call *resolved) {
     const bool packed =
         (recipe->problem.features & VKA_FEATURE_PACKED_Q) && resolved->pass != VKA_PASS_MERGE;
@@ -13,8 +17,8 @@ vka__extents vka__extents_of(const vka__recipe *recipe, const vka_call *resolved
                           .query_tokens = packed ? resolved->q_total : resolved->q_len,
                           .key_entries = packed_keys ? 1 : resolved->batch,
                           .key_tokens = packed_keys ? resolved->k_total : resolved->k_len,
-                          .mask_has_batch = resolved->mask.batch_stride != 0,
-                          .mask_has_heads = resolved->mask.head_stride != 0};
+                          .mask = varies(&resolved->mask),
+                          .bias = varies(&resolved->bias)};
 }
 
 uint64_t vka__query_rows(const vka__recipe *recipe, const vka__extents *extents) {

@@ -4,12 +4,17 @@
 
 #include "select/plan/recipe.h"
 
+/* Whether a tensor differs along these axes, rather than being broadcast. */
+typedef struct vka__varies {
+    bool by_batch, by_head;
+} vka__varies;
+
 /* The workspace never shrinks when one of them grows. */
 typedef struct vka__extents {
     int64_t batch, q_len, k_len;
     int64_t query_entries, query_tokens; /* The batch and token axes of the tensors over queries, */
     int64_t key_entries, key_tokens;     /* and of dK and dV. */
-    bool mask_has_batch, mask_has_heads;
+    vka__varies mask, bias;
 } vka__extents;
 
 vka__extents vka__extents_of(const vka__recipe *recipe, const vka_call *resolved);

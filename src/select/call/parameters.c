@@ -9,6 +9,7 @@
     _Static_assert(VKA_ABI_##name == VKA_TYPE_##name, "the shaders' types are vka_type");
 VKA_FORMATS(ASSERT_SAME_VALUE)
 _Static_assert(VKA_ABI_MAX_PARTS == VKA_MAX_MERGE_PARTS, "the shaders take every part");
+_Static_assert(offsetof(vka__parameters, bounds) == VKA_BOUNDS_AT, "a pre-pass writes there");
 _Static_assert(sizeof(vka__launch) <= 128, "every device has 128 bytes of push constants");
 
 enum { LARGE_LSE = 128 };
@@ -109,6 +110,9 @@ static void fill_sequences(const vka__recipe *recipe, const vka_call *call, vka_
 static void fill_variants(const vka_problem *problem, const vka_call *call, vka__parameters *p) {
     p->mask = view_of(&call->mask, 0, 1);
     p->bias = view_of(&call->bias, problem->bias_type, 1);
+    p->block_mask = view_of(&call->block_mask, 0, 1);
+    p->query_block_size = (uint32_t)problem->query_block_size;
+    p->key_block_size = (uint32_t)problem->key_block_size;
     p->slopes = call->alibi_slopes.address;
     p->slope_stride = (uint32_t)call->alibi_batch_stride;
     p->sinks = call->sinks.address;
@@ -195,6 +199,7 @@ size_t vka__parameters_fill(const vka__recipe *recipe, const vka_call *resolved,
     const vka_problem *problem = &recipe->problem;
     memset(parameters, 0, offsetof(vka__parameters, parts));
 
+    parameters->group = recipe->group;
     parameters->head_size = (uint32_t)problem->head_size;
     parameters->v_head_size = (uint32_t)problem->v_head_size;
     parameters->q = view_of(&resolved->q, problem->q_type, problem->head_size);

@@ -5,13 +5,16 @@
 #include "select/call/parameters.h"
 #include "select/plan/geometry.h"
 
-enum { PHASE_APPEND, PHASE_PREPARE, PHASE_ATTEND, PHASE_COMBINE };
+#include <string.h>
+
+enum { PHASE_APPEND, PHASE_PREPARE, PHASE_CONCLUDE, PHASE_ATTEND, PHASE_COMBINE };
 
 enum {
     BYTE_COST = 64,       /* The arithmetic that a GPU does while it moves one byte. */
     GROUP_COST = 1 << 18, /* And while it starts a workgroup. */
     CACHED_BYTES =
-        16 << 20, /* Streamed rows that the planes of a section may share a cache with. */
+        16 << 20,           /* Streamed rows that the planes of a section may share a cache with. */
+    MOST_ORDERED = 1 << 15, /* Tiles that one workgroup puts in order. */
     LEAST_COMBINE_COLUMNS = 4 /* Chunks: a cache line of fp32. */
 };
 
@@ -87,24 +90,77 @@ static void add_append(builder *b, uint32_t subject, int64_t heads, int64_t toke
         ->subject = subject;
 }
 
-static void point_at_summary(const builder *b, int job, vka__launch *launch) {
-    if (!vka__recipe_job(b->recipe, job)->constants.masked) return;
-    const vka__summary_shape shape = vka__summary_shape_of(b->recipe, &b->extents, job);
-    launch->summary = b->schedule->workspace.summaries[job];
+/* Gives a launch a tiled job's summaries, and its idea of a group. */
+static void point_at_summaries(const builder *b, int job, vka__launch *launch) {
+    const vka__summary_shape shape =
+        vka__summary_shape_of(b->recipe, &b->extents, job, VKA_SOURCE_MASK);
+    memcpy(launch->summaries, b->schedule->workspace.summaries[job], sizeof launch->summaries);
     launch->summary_tiles = (uint32_t)shape.tiles;
     launch->summary_words = (uint32_t)shape.words;
+    launch->group = vka__recipe_group(b->recipe, job);
 }
 
-static void add_summary(builder *b, int job) {
+static vka__launch *add_summary_stage(builder *b, int job, int slot, int phase, grid size,
+                                      double group_cost) {
     const vka__program *program = vka__recipe_job(b->recipe, job);
-    if (!program->constants.masked) return;
-    const vka__summary_shape shape = vka__summary_shape_of(b->recipe, &b->extents, job);
-    const int64_t rows = vka__tile_rows(program), step = program->constants.step;
-    vka__launch *launch = add_stage(b, VKA_SHADER_SUMMARISE, PHASE_PREPARE,
-                                    (grid){shape.batch, shape.heads, shape.tiles, shape.words},
-                                    traffic(rows, step * VKA_STEPS_PER_WORD));
-    set_tile(launch, program->constants.holds_keys ? VKA_SUBJECT_K : VKA_SUBJECT_Q, rows, step);
-    point_at_summary(b, job, launch);
+    vka__launch *launch = add_stage(b, slot, phase, size, group_cost);
+    set_tile(launch, program->constants.holds_keys ? VKA_SUBJECT_K : VKA_SUBJECT_Q,
+             vka__tile_rows(program), program->constants.step);
+    point_at_summaries(b, job, launch);
+    return launch;
+}
+
+static void add_summary(builder *b, int job, int source, uint32_t flags) {
+    if (!vka__has_summary(b->recipe, job, source)) return;
+    const vka__program *program = vka__recipe_job(b->recipe, job);
+    const vka__summary_shape shape = vka__summary_shape_of(b->recipe, &b->extents, job, source);
+    const double cost =
+        traffic(vka__tile_rows(program), (int64_t)program->constants.step * VKA_STEPS_PER_WORD);
+    add_summary_stage(b, job, VKA_SHADER_SUMMARISE, PHASE_PREPARE,
+                      (grid){shape.batch, shape.heads, shape.tiles, shape.words}, cost)
+        ->flags |= flags;
+}
+
+static void add_block_summary(builder *b, int job) {
+    if (!vka__has_summary(b->recipe, job, VKA_SOURCE_BLOCKS)) return;
+    const vka__summary_shape shape =
+        vka__summary_shape_of(b->recipe, &b->extents, job, VKA_SOURCE_BLOCKS);
+    add_summary_stage(b, job, VKA_SHADER_SUMMARISE_BLOCKS, PHASE_PREPARE,
+                      (grid){shape.batch, shape.heads, shape.tiles, 1},
+                      traffic(shape.words, VKA_STEPS_PER_WORD));
+
+    /* A call with more records than this has too many workgroups, and is refused. */
+    const int64_t records = (int64_t)vka__min_u64(
+        vka__saturating_mul((uint64_t)(shape.batch * shape.heads), (uint64_t)shape.tiles),
+        INT32_MAX);
+    const int64_t groups = vka__ceil_div(records, MOST_ORDERED);
+    const int64_t each = vka__ceil_div(records, vka__max(groups, 1));
+    vka__launch *launch = add_summary_stage(b, job, VKA_SHADER_ORDER_TILES, PHASE_CONCLUDE,
+                                            (grid){1, 1, groups, 1}, traffic(each, 3));
+    launch->tile_rows = (uint32_t)each;
+    launch->part_count = (uint32_t)records;
+}
+
+static void add_summaries(builder *b, int job) {
+    const uint32_t faint = vka__recipe_skips_faint(b->recipe, job) ? VKA_FLAG_FINDS_FAINT : 0;
+    add_summary(b, job, VKA_SOURCE_MASK, 0);
+    add_summary(b, job, VKA_SOURCE_BIAS, VKA_FLAG_OF_BIAS | faint);
+    add_block_summary(b, job);
+}
+
+static void add_bounds(builder *b, int job) {
+    if (!vka__recipe_skips_faint(b->recipe, job)) return;
+    const vka_problem *problem = &b->recipe->problem;
+    const vka_call *call = b->call;
+    const double cost = traffic(VKA_SMALL_THREADS, problem->head_size);
+    const grid queries = {call->batch, problem->q_heads,
+                          vka__ceil_div(call->q_len, VKA_SMALL_THREADS), 1};
+    const grid keys = {call->batch, problem->kv_heads,
+                       vka__ceil_div(call->k_len, VKA_SMALL_THREADS), 1};
+    vka__launch *launch = add_stage(b, VKA_SHADER_BOUND_SCORES, PHASE_CONCLUDE, queries, cost);
+    launch->subject = VKA_SUBJECT_Q;
+    if (call->pass == VKA_PASS_BACKWARD) launch->flags |= VKA_FLAG_BOUNDS_LSE;
+    add_stage(b, VKA_SHADER_BOUND_SCORES, PHASE_CONCLUDE, keys, cost)->subject = VKA_SUBJECT_K;
 }
 
 static void add_clear(builder *b, uint32_t subject) {
@@ -186,15 +242,18 @@ static void add_tiles(builder *b, int job, int64_t first_row, int64_t end_row, i
     const vka_problem *problem = &b->recipe->problem;
     const bool holds_keys = program->constants.holds_keys;
     const int64_t streamed = streamed_tokens(b, program) * (holds_keys ? b->recipe->group : 1);
-    const grid size = {b->call->batch, problem->kv_heads,
+    const grid size = {b->call->batch, problem->q_heads / vka__recipe_group(b->recipe, job),
                        vka__ceil_div(end_row - first_row, vka__tile_rows(program)), splits};
     vka__launch *launch = add_stage(b, vka__tiled_slot(job, b->aligned), PHASE_ATTEND, size,
                                     tile_cost(program, vka__ceil_div(streamed, splits)));
     launch->first_row = (uint32_t)first_row;
-    point_at_summary(b, job, launch);
+    point_at_summaries(b, job, launch);
 
-    /* Under a causal mask the last queries and the first keys have the most work. */
-    if (launch->window_right != VKA_UNBOUNDED && launch->window_left == VKA_UNBOUNDED) {
+    /* Under a causal mask the last queries and the first keys have the most work. A mask or
+     * bias that differs by query is most often causal, and other ones lose nothing by this. */
+    const bool is_causal =
+        launch->window_right != VKA_UNBOUNDED && launch->window_left == VKA_UNBOUNDED;
+    if (is_causal || b->call->mask.token_stride != 0 || b->call->bias.token_stride != 0) {
         const int64_t bytes =
             vka__max(streamed, 1) * (problem->head_size + problem->v_head_size) * 2;
         launch->section =
@@ -204,7 +263,7 @@ static void add_tiles(builder *b, int job, int64_t first_row, int64_t end_row, i
 }
 
 static void add_gradient(builder *b, int job, int64_t held_rows, int64_t splits) {
-    add_summary(b, job);
+    add_summaries(b, job);
     add_tiles(b, job, 0, held_rows, splits);
 }
 
@@ -240,9 +299,11 @@ static void add_forward(builder *b) {
     if (call->k_new.address != 0) add_append(b, VKA_SUBJECT_K, problem->kv_heads, call->new_len);
     if (call->v_new.address != 0) add_append(b, VKA_SUBJECT_V, problem->kv_heads, call->new_len);
     if (problem->rotary_size != 0) add_append(b, VKA_SUBJECT_Q, problem->q_heads, call->q_len);
-    add_summary(b, kernel);
+    add_summaries(b, kernel);
+    add_bounds(b, kernel);
     if (splits.first_row > 0) add_tiles(b, kernel, 0, splits.first_row, 1);
-    add_tiles(b, kernel, splits.first_row, call->q_len * b->recipe->group, splits.count);
+    add_tiles(b, kernel, splits.first_row, call->q_len * vka__recipe_group(b->recipe, kernel),
+              splits.count);
     add_clear(b, VKA_SUBJECT_O);
     if (splits.count > 1) add_combine(b, splits.count, splits.first_row);
 }
@@ -260,6 +321,7 @@ static void add_backward(builder *b) {
     schedule->workspace =
         vka__workspace_backward(b->recipe, &b->extents, schedule->splits.part_rows);
     add_statistics(b);
+    add_bounds(b, schedule->kernel);
 
     /* These do not wait for one another. dK's longer workgroups start first, and dQ's fill in. */
     if (call->d_k.address != 0) {
@@ -270,7 +332,8 @@ static void add_backward(builder *b) {
         if (splits > 1) add_sum_of_splits(b, splits);
     }
     if (call->d_q.address != 0) {
-        add_gradient(b, VKA_KERNEL_BACKWARD_Q, call->q_len * b->recipe->group, 1);
+        const int job = VKA_KERNEL_BACKWARD_Q;
+        add_gradient(b, job, call->q_len * vka__recipe_group(b->recipe, job), 1);
         add_clear(b, VKA_SUBJECT_Q);
     }
     if (call->d_bias.address != 0) add_bias_gradient(b);
@@ -293,6 +356,11 @@ static void sort_by_phase(vka__schedule *schedule) {
     }
 }
 
+static bool is_in_words(const vka_tensor *tensor, size_t element_size) {
+    const int64_t strides = tensor->batch_stride | tensor->head_stride | tensor->token_stride;
+    return (tensor->address | (uint64_t)strides * element_size) % 4 == 0;
+}
+
 vka_status vka__schedule_make(const vka__recipe *recipe, const vka__listed_call *listed,
                               vka__schedule *schedule, vka_error *error) {
     const vka_call *resolved = &listed->call;
@@ -307,6 +375,9 @@ vka_status vka__schedule_make(const vka__recipe *recipe, const vka__listed_call 
                  .extents = vka__extents_of(recipe, resolved),
                  .shared = vka__launch_of(recipe, resolved),
                  .aligned = listed->is_aligned};
+    if (is_in_words(&resolved->mask, 1)) b.shared.flags |= VKA_FLAG_MASK_IN_WORDS;
+    if (is_in_words(&resolved->bias, vka_type_size((vka_type)recipe->problem.bias_type)))
+        b.shared.flags |= VKA_FLAG_BIAS_IN_WORDS;
     if (resolved->pass == VKA_PASS_FORWARD) add_forward(&b);
     if (resolved->pass == VKA_PASS_BACKWARD) add_backward(&b);
     if (resolved->pass == VKA_PASS_MERGE) add_combine(&b, resolved->part_count, 0);

@@ -14,7 +14,7 @@ typedef struct vka__stage {
     vka__launch launch; /* Its addresses are offsets into the workspace. */
 } vka__stage;
 
-enum { VKA_MAX_STAGES = 16 };
+enum { VKA_MAX_STAGES = 28 };
 
 typedef struct vka__schedule {
     vka__kernel kernel; /* The main one, unless the call is a merge. */

@@ -45,7 +45,8 @@ static bool is_triangular(const vka_problem *problem, const vka__extents *extent
 
 /* Tiles of different lengths make no waves: the short ones fill in behind the long. */
 static bool runs_in_waves(const vka_problem *problem, const vka__extents *extents) {
-    return !(problem->features & (VKA_FEATURE_PACKED_Q | VKA_FEATURE_Q_LENGTHS)) &&
+    return !(problem->features &
+             (VKA_FEATURE_PACKED_Q | VKA_FEATURE_Q_LENGTHS | VKA_FEATURE_BLOCK_MASK)) &&
            !is_triangular(problem, extents);
 }
 

@@ -2,7 +2,6 @@
 
 #include "base/arithmetic.h"
 #include "select/call/splits.h"
-#include "select/plan/geometry.h"
 
 enum { ALIGNMENT = 128 }; /* A cache line, if the workspace itself starts on one. */
 
@@ -16,28 +15,12 @@ uint64_t vka__padded_row_size(int64_t width, uint32_t type) {
     return (uint64_t)vka__round_up(width, VKA_CHUNK) * vka_type_size((vka_type)type);
 }
 
-vka__summary_shape vka__summary_shape_of(const vka__recipe *recipe, const vka__extents *extents,
-                                         int job) {
-    const vka__program *program = vka__recipe_job(recipe, job);
-    const bool holds_keys = program->constants.holds_keys;
-    const int64_t heads = holds_keys ? recipe->problem.q_heads : recipe->problem.kv_heads;
-    const int64_t held = holds_keys ? extents->k_len : extents->q_len * recipe->group;
-    const int64_t streamed = holds_keys ? extents->q_len : extents->k_len;
-    return (vka__summary_shape){
-        .batch = extents->mask_has_batch ? extents->batch : vka__min(extents->batch, 1),
-        .heads = extents->mask_has_heads ? heads : 1,
-        .tiles = vka__ceil_div(held, vka__tile_rows(program)),
-        .words = vka__ceil_div(streamed, (int64_t)program->constants.step * VKA_STEPS_PER_WORD)};
-}
-
-static void take_summary(const vka__recipe *recipe, const vka__extents *extents, int job,
-                         vka__workspace *workspace) {
-    const vka__program *program = vka__recipe_job(recipe, job);
-    if (program->constants.masked) {
-        const vka__summary_shape shape = vka__summary_shape_of(recipe, extents, job);
-        workspace->summaries[job] = take(
-            workspace, vka__saturating_product((uint64_t)(shape.batch * shape.heads),
-                                               (uint64_t)shape.tiles, (uint64_t)shape.words * 4));
+static void take_summaries(const vka__recipe *recipe, const vka__extents *extents, int job,
+                           vka__workspace *workspace) {
+    for (int source = 0; source < VKA_SOURCE_COUNT; source++) {
+        if (!vka__has_summary(recipe, job, source)) continue;
+        workspace->summaries[job][source] =
+            take(workspace, vka__summary_shape_of(recipe, extents, job, source).size);
     }
 }
 
@@ -45,7 +28,7 @@ vka__workspace vka__workspace_forward(const vka__recipe *recipe, const vka__exte
                                       vka__kernel kernel, uint64_t part_rows) {
     const vka_problem *problem = &recipe->problem;
     vka__workspace workspace = {.size = sizeof(vka__parameters)};
-    take_summary(recipe, extents, kernel, &workspace);
+    take_summaries(recipe, extents, kernel, &workspace);
     if (problem->rotary_size != 0) {
         const uint64_t row_size = vka__padded_row_size(problem->head_size, problem->q_type);
         workspace.rotated_q =
@@ -64,7 +47,7 @@ vka__workspace vka__workspace_backward(const vka__recipe *recipe, const vka__ext
     const vka_problem *problem = &recipe->problem;
     vka__workspace workspace = {.size = sizeof(vka__parameters)};
     for (int job = VKA_KERNEL_BACKWARD_Q; job <= VKA_JOB_BACKWARD_V; job++) {
-        if (vka__recipe_needs(recipe, job)) take_summary(recipe, extents, job, &workspace);
+        if (vka__recipe_needs(recipe, job)) take_summaries(recipe, extents, job, &workspace);
     }
     workspace.statistics =
         take(&workspace, vka__saturating_mul(vka__query_rows(recipe, extents), 16));
@@ -83,7 +66,8 @@ uint64_t vka__workspace_bound(const vka__recipe *recipe) {
                               .q_len = problem->max_q_len,
                               .k_len = problem->max_k_len,
                               .q_total = problem->max_q_total,
-                              .mask = {.batch_stride = 1, .head_stride = 1}};
+                              .mask = {.batch_stride = 1, .head_stride = 1},
+                              .bias = {.batch_stride = 1, .head_stride = 1}};
     const vka__extents extents = vka__extents_of(recipe, &largest);
     const uint64_t rows = vka__query_rows(recipe, &extents);
 

@@ -2,11 +2,7 @@
 #ifndef VKA_SELECT_CALL_WORKSPACE_H
 #define VKA_SELECT_CALL_WORKSPACE_H
 
-#include "select/call/extents.h"
-
-typedef struct vka__summary_shape {
-    int64_t batch, heads, tiles, words;
-} vka__summary_shape;
+#include "select/call/summaries.h"
 
 /* Offsets in bytes; 0 for what the call does not have. */
 typedef struct vka__workspace {
@@ -14,12 +10,9 @@ typedef struct vka__workspace {
     uint64_t part_o, part_lse; /* An LSE is followed by its residue. */
     uint64_t part_d_k, part_d_v;
     uint64_t statistics;
-    uint64_t summaries[VKA_TILED_JOB_COUNT];
+    uint64_t summaries[VKA_TILED_JOB_COUNT][VKA_SOURCE_COUNT];
     uint64_t size; /* Saturates. */
 } vka__workspace;
-
-vka__summary_shape vka__summary_shape_of(const vka__recipe *recipe, const vka__extents *extents,
-                                         int job);
 
 /* `part_rows` counts the rows of all splits, or is 0. */
 vka__workspace vka__workspace_forward(const vka__recipe *recipe, const vka__extents *extents,

@@ -160,6 +160,23 @@ static bool shrink(vka__tiles *tiles, const vka__constants *c, uint32_t staging)
            halve(&tiles->groups, 1);
 }
 
+void vka__geometry_fit_blocks(const vka__constants *c, vka__tiles *tiles) {
+    if (c->key_block_size == 0) return;
+    const uint32_t held = c->holds_keys ? c->key_block_size : c->query_block_size;
+    const uint32_t streamed = c->holds_keys ? c->query_block_size : c->key_block_size;
+    /* Teams go first, since a stack saves loads. */
+    while (held % (larger(tiles->groups, 1) * larger(tiles->stack, 1) * c->fragment_rows) != 0) {
+        if (tiles->groups > 1) {
+            tiles->groups--;
+        } else {
+            tiles->stack--;
+        }
+    }
+    uint32_t step = larger(tiles->step / c->fragment, 1) * c->fragment;
+    while (streamed % step != 0) step -= c->fragment;
+    tiles->step = (uint16_t)step;
+}
+
 void vka__geometry_fit(const vka__abilities *limits, vka__tiles *tiles, vka__program *program) {
     uint32_t staging;
     do {

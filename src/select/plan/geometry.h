@@ -10,6 +10,10 @@
  * shared memory, changing `tiles` as little as the limits allow. */
 void vka__geometry_fit(const vka__abilities *limits, vka__tiles *tiles, vka__program *program);
 
+/* Shrinks a tile and its steps to divide the blocks of any block mask, since one that straddled two
+ * blocks would run if either were kept. This comes before the other fit. */
+void vka__geometry_fit_blocks(const vka__constants *c, vka__tiles *tiles);
+
 /* The rows that one workgroup holds. */
 static inline uint32_t vka__tile_rows(const vka__program *program) {
     const vka__constants *c = &program->constants;

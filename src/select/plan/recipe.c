@@ -113,6 +113,8 @@ static void set_variants(const vka_problem *problem, vka__constants *c) {
     c->banded =
         has(problem, VKA_FEATURE_CAUSAL) || problem->has_window_left || problem->has_window_right;
     c->masked = has(problem, VKA_FEATURE_MASK);
+    c->query_block_size = (uint32_t)problem->query_block_size;
+    c->key_block_size = (uint32_t)problem->key_block_size;
     c->alibi = has(problem, VKA_FEATURE_ALIBI);
     c->softcap = problem->softcap != 0;
     c->dropout = problem->dropout != 0;
@@ -181,6 +183,7 @@ static void describe_job(vka__target target, vka__table profile, int job, vka__r
     /* Backward has no registers to spare for it at large heads. */
     if (job > VKA_KERNEL_FORWARD && row.head_size > 128) program->constants.hoists = false;
     program->constants.care = care_of(problem, program);
+    if (job > VKA_KERNEL_DECODE_64) vka__geometry_fit_blocks(&program->constants, &row.tiles);
     vka__geometry_fit(&target.abilities, &row.tiles, program);
     if (job < VKA_KERNEL_COUNT) recipe->rows[job] = row;
 
@@ -204,6 +207,14 @@ vka__kernel vka__recipe_forward_kernel(const vka__recipe *recipe, int64_t batch,
     return groups < recipe->compute_units ? VKA_KERNEL_FORWARD_SMALL : VKA_KERNEL_FORWARD;
 }
 
+/* The proof reads K once more, which is too dear for decode, and knows nothing of ALiBi. With one
+ * key split, a row's order of steps must not depend on the other rows of its tile. */
+bool vka__recipe_skips_faint(const vka__recipe *recipe, int job) {
+    const vka_problem *problem = &recipe->problem;
+    return has(problem, VKA_FEATURE_BIAS) && !has(problem, VKA_FEATURE_ALIBI) &&
+           job > VKA_KERNEL_DECODE_64 && problem->key_splits != 1;
+}
+
 int64_t vka__most_splits(int64_t streamed) {
     const int64_t least_tokens = 128;
     return vka__min(streamed / least_tokens, VKA_MAX_KEY_SPLITS);
@@ -225,7 +236,10 @@ static void need_job(vka__recipe *recipe, int job) {
     const vka__constants *c = &vka__recipe_job(recipe, job)->constants;
     recipe->is_needed[vka__tiled_slot(job, true)] = (c->width_qk | c->width_v) % 2 == 0;
     recipe->is_needed[vka__tiled_slot(job, false)] = !(problem->promises & VKA_PROMISE_ALIGNED);
-    recipe->is_needed[VKA_SHADER_SUMMARISE] |= c->masked != 0;
+    recipe->is_needed[VKA_SHADER_SUMMARISE] |= c->masked != 0 || c->bias_type != 0;
+    recipe->is_needed[VKA_SHADER_BOUND_SCORES] |= vka__recipe_skips_faint(recipe, job);
+    recipe->is_needed[VKA_SHADER_SUMMARISE_BLOCKS] |= c->key_block_size != 0;
+    recipe->is_needed[VKA_SHADER_ORDER_TILES] |= c->key_block_size != 0;
 }
 
 static void need_forward(vka__recipe *recipe) {

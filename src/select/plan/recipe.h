@@ -60,6 +60,16 @@ static inline bool vka__recipe_needs(const vka__recipe *recipe, int job) {
            recipe->is_needed[vka__tiled_slot(job, true)];
 }
 
+/* How many query heads a job takes together. A block mask may differ by head, so a tile of many
+ * queries then keeps to one head, and visits only that head's blocks. */
+static inline uint32_t vka__recipe_group(const vka__recipe *recipe, int job) {
+    const bool holds_many_queries = job > VKA_KERNEL_DECODE_64 && job <= VKA_KERNEL_BACKWARD_Q;
+    return holds_many_queries && recipe->problem.key_block_size != 0 ? 1 : recipe->group;
+}
+
+/* Whether a job may skip steps that have only very low biases; see shaders/block/faint.glsl. */
+bool vka__recipe_skips_faint(const vka__recipe *recipe, int job);
+
 /* The forward kernel for a call's sizes. More of either never gives an earlier kernel. */
 vka__kernel vka__recipe_forward_kernel(const vka__recipe *recipe, int64_t batch, int64_t q_len);
 
