@@ -56,7 +56,7 @@ struct Work {
 // Within a section the planes take turns tile by tile, so that under a causal mask the long tiles
 // all start first, while the keys of one section still fit the cache.
 Work this_work() {
-    uint id = launch.first_group + gl_WorkGroupID.x;
+    uint id = launch.first_workgroup + gl_WorkGroupID.x;
     uint split = id % launch.splits;
     id /= launch.splits;
     uint first_plane = id / (launch.section * launch.tiles) * launch.section;

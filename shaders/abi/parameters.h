@@ -64,7 +64,7 @@ VKA_ABI_STRUCT(vka__launch) {
     vka__u32 summary_words;
 
     /* Workgroups are numbered through `planes` of (batch, head), `tiles` and `splits`. */
-    vka__u32 first_group;
+    vka__u32 first_workgroup;
     vka__u32 planes;
     vka__u32 heads;
     vka__u32 tiles;

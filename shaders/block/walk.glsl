@@ -36,7 +36,7 @@ struct Strip {
 Work this_tile() {
     Work work = this_work();
     if (!BLOCKED) return work;
-    uint turn = (launch.first_group + gl_WorkGroupID.x) / launch.splits;
+    uint turn = (launch.first_workgroup + gl_WorkGroupID.x) / launch.splits;
     uint index = Words(record_address(turn, HOLDS_KEYS ? launch.group : 1)).at[RECORD_TURN];
     uint plane = index / launch.tiles;
     return Work(plane / launch.heads, plane % launch.heads, index % launch.tiles, work.split);

@@ -28,17 +28,18 @@ struct vka_plan {
     vka_context *context;
     uint64_t workspace_size;
     vka__recipe recipe;
-    vka__pipeline *pipelines[VKA_SLOT_COUNT];
+    vka__pipeline *pipelines[VKA_PROGRAM_COUNT];
 };
 
 /* VKA_KERNEL_COUNT for a small shader. */
-static inline vka__kernel vka__kernel_of_slot(int slot) {
-    if (slot < VKA_SMALL_SHADER_COUNT) return VKA_KERNEL_COUNT;
-    return vka__kernel_of_job((slot - VKA_SMALL_SHADER_COUNT) / 2);
+static inline vka__kernel vka__kernel_of_program(int program_id) {
+    if (program_id < VKA_SMALL_SHADER_COUNT) return VKA_KERNEL_COUNT;
+    return vka__kernel_of_job((program_id - VKA_SMALL_SHADER_COUNT) / 2);
 }
 
-static inline vka__form vka__form_of_slot(vka__forms forms, int slot) {
-    return slot < VKA_SMALL_SHADER_COUNT ? VKA_FORM_PLAIN : forms.of[vka__kernel_of_slot(slot)];
+static inline vka__form vka__form_of_program(vka__forms forms, int program_id) {
+    return program_id < VKA_SMALL_SHADER_COUNT ? VKA_FORM_PLAIN
+                                               : forms.of[vka__kernel_of_program(program_id)];
 }
 
 /* Acquires a pipeline, and keeps its verdict up to date. */

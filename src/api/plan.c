@@ -48,8 +48,8 @@ vka_status vka__plan_describe(vka_context *context, vka__table rows, vka__forms 
 
 void vka_plan_destroy(vka_plan *plan) {
     if (!plan) return;
-    for (int slot = 0; slot < VKA_SLOT_COUNT; slot++) {
-        vka__pipeline_release(&plan->context->pipelines, plan->pipelines[slot]);
+    for (int program_id = 0; program_id < VKA_PROGRAM_COUNT; program_id++) {
+        vka__pipeline_release(&plan->context->pipelines, plan->pipelines[program_id]);
     }
     vka__free(&plan->context->device.adapter.allocator, plan);
 }

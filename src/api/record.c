@@ -40,9 +40,9 @@ vka_status vka_plan_describe_call(const vka_plan *plan, const vka_call *call, vk
     vka_call_info ours = {.key_splits = schedule.splits.count,
                           .workspace_size = schedule.workspace.size,
                           .cost = schedule.cost};
-    for (int i = 0; i < schedule.stage_count; i++) {
-        ours.dispatches += (uint32_t)vka__ceil_div((int64_t)schedule.stages[i].groups,
-                                                   plan->context->target.abilities.max_groups);
+    for (int i = 0; i < schedule.dispatch_count; i++) {
+        ours.dispatches += (uint32_t)vka__ceil_div((int64_t)schedule.dispatches[i].workgroups,
+                                                   plan->context->target.abilities.max_workgroups);
     }
     describe_kernel(&plan->recipe, &listed.call, schedule.kernel, &ours);
     return vka__struct_write(info, &ours, sizeof ours, "info", error);
@@ -87,28 +87,30 @@ static void record_parameters(const vka_plan *plan, const vka_call *call,
     vka__record_barrier(device, desc->command_buffer, VK_PIPELINE_STAGE_TRANSFER_BIT, false);
 }
 
-static void record_stages(const vka_plan *plan, const vka__schedule *schedule,
-                          const vka_record_desc *desc, uint64_t address) {
+static void record_dispatches(const vka_plan *plan, const vka__schedule *schedule,
+                              const vka_record_desc *desc, uint64_t address) {
     const vka_context *context = plan->context;
     /* A later slice does not know how far the earlier ones came, so it waits in any case. */
-    int phase = desc->slice == 0 ? schedule->stages[0].phase : -1;
-    for (int i = 0; i < schedule->stage_count; i++) {
-        const vka__stage *stage = &schedule->stages[i];
-        vka__launch launch = stage->launch;
+    int phase = desc->slice == 0 ? schedule->dispatches[0].phase : -1;
+    for (int i = 0; i < schedule->dispatch_count; i++) {
+        const vka__dispatch *dispatch = &schedule->dispatches[i];
+        vka__launch launch = dispatch->launch;
         launch.parameters = address;
         for (int source = 0; source < VKA_SOURCE_COUNT; source++)
             launch.summaries[source] += address;
-        launch.first_group = vka__groups_before_slice(schedule, i, desc->slice, desc->slice_count);
+        launch.first_workgroup =
+            vka__workgroups_before_slice(schedule, i, desc->slice, desc->slice_count);
         const uint32_t end =
-            vka__groups_before_slice(schedule, i, desc->slice + 1, desc->slice_count);
-        if (launch.first_group == end) continue;
-        if (stage->phase != phase) {
+            vka__workgroups_before_slice(schedule, i, desc->slice + 1, desc->slice_count);
+        if (launch.first_workgroup == end) continue;
+        if (dispatch->phase != phase) {
             vka__record_barrier(&context->device, desc->command_buffer,
                                 VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, false);
         }
-        phase = stage->phase;
-        vka__record_groups(&context->pipelines, plan->pipelines[stage->slot], desc->command_buffer,
-                           launch, end, context->target.abilities.max_groups);
+        phase = dispatch->phase;
+        vka__record_workgroups(&context->pipelines, plan->pipelines[dispatch->program_id],
+                               desc->command_buffer, launch, end,
+                               context->target.abilities.max_workgroups);
     }
 }
 
@@ -122,7 +124,7 @@ vka_status vka_record(const vka_plan *plan, const vka_call *call, const vka_reco
     VKA_TRY(vka__struct_read(&ours, sizeof ours, desc, "desc", error));
     if (ours.slice_count == 0) ours.slice_count = 1;
     VKA_TRY(check_desc(&ours, schedule.workspace.size, error));
-    if (schedule.stage_count == 0) return VKA_OK;
+    if (schedule.dispatch_count == 0) return VKA_OK;
 
     const vka__device *device = &plan->context->device;
     const uint64_t address =
@@ -135,7 +137,7 @@ vka_status vka_record(const vka_plan *plan, const vka_call *call, const vka_reco
     }
     vka__begin_label(device, ours.command_buffer, labels[listed.call.pass]);
     if (ours.slice == 0) record_parameters(plan, &listed.call, &schedule, &ours, address);
-    record_stages(plan, &schedule, &ours, address);
+    record_dispatches(plan, &schedule, &ours, address);
     vka__end_label(device, ours.command_buffer);
     return VKA_OK;
 }

@@ -38,12 +38,12 @@ static vka__forms starting_forms(vka_context *context, const vka_problem *proble
 
 /* Changes the problem or the forms so that another program takes this one's place. False if none
  * can. */
-static bool step_past(const planner *p, int slot, vka_problem *problem, vka__forms *forms) {
-    const vka__kernel kernel = vka__kernel_of_slot(slot);
+static bool step_past(const planner *p, int program_id, vka_problem *problem, vka__forms *forms) {
+    const vka__kernel kernel = vka__kernel_of_program(program_id);
     if (kernel == VKA_KERNEL_COUNT) {
         const bool is_for_splits =
-            slot == VKA_SHADER_ADD_SPLITS ||
-            (slot == VKA_SHADER_COMBINE && !(problem->passes & VKA_PASS_BIT(VKA_PASS_MERGE)));
+            program_id == VKA_SHADER_ADD_SPLITS ||
+            (program_id == VKA_SHADER_COMBINE && !(problem->passes & VKA_PASS_BIT(VKA_PASS_MERGE)));
         if (!is_for_splits || problem->key_splits != 0) return false;
         problem->key_splits = 1;
         return true;
@@ -54,7 +54,8 @@ static bool step_past(const planner *p, int slot, vka_problem *problem, vka__for
         vka__recipe next;
         vka__recipe_make_in(&p->context->target, p->rows, *forms, problem, &next);
         if (p->context->is_path_forced && next.rows[kernel].path != now->rows[kernel].path) break;
-        if (memcmp(&next.programs[slot], &now->programs[slot], sizeof(vka__program)) != 0)
+        if (memcmp(&next.programs[program_id], &now->programs[program_id], sizeof(vka__program)) !=
+            0)
             return true;
     }
     return false;
@@ -64,20 +65,20 @@ static bool step_past(const planner *p, int slot, vka_problem *problem, vka__for
 static vka_status heed_verdicts(planner *p, bool *has_stepped, vka_error *error) {
     vka__verdicts *verdicts = &p->context->verdicts;
     *has_stepped = false;
-    for (int slot = 0; slot < VKA_SLOT_COUNT; slot++) {
-        if (!p->plan->recipe.is_needed[slot]) continue;
-        const vka__verdict own = vka__verdict_on(verdicts, &p->plan->recipe.programs[slot],
-                                                 vka__form_of_slot(p->forms, slot));
+    for (int program_id = 0; program_id < VKA_PROGRAM_COUNT; program_id++) {
+        if (!p->plan->recipe.is_needed[program_id]) continue;
+        const vka__verdict own = vka__verdict_on(verdicts, &p->plan->recipe.programs[program_id],
+                                                 vka__form_of_program(p->forms, program_id));
         vka__verdict objection = own;
         if (!vka__verdicts_object(verdicts, &objection, false)) continue;
 
         vka_problem problem = p->problem;
         vka__forms forms = p->forms;
-        *has_stepped = step_past(p, slot, &problem, &forms);
+        *has_stepped = step_past(p, program_id, &problem, &forms);
         if (!*has_stepped) objection = own;
         if (!*has_stepped && !vka__verdicts_object(verdicts, &objection, true)) continue;
 
-        const vka__kernel kernel = vka__kernel_of_slot(slot);
+        const vka__kernel kernel = vka__kernel_of_program(program_id);
         if (p->causes[kernel].finding == VKA_UNKNOWN) p->causes[kernel] = objection;
         if (objection.finding == VKA_DIED && p->deaths[kernel].finding == VKA_UNKNOWN) {
             p->deaths[kernel] = objection;
@@ -98,14 +99,14 @@ static vka_status heed_verdicts(planner *p, bool *has_stepped, vka_error *error)
 static vka_status compile_and_check(planner *p, bool *is_right, vka_error *error) {
     vka_plan *plan = p->plan;
     *is_right = false;
-    for (int slot = 0; slot < VKA_SLOT_COUNT; slot++) {
-        if (!plan->recipe.is_needed[slot]) continue;
+    for (int program_id = 0; program_id < VKA_PROGRAM_COUNT; program_id++) {
+        if (!plan->recipe.is_needed[program_id]) continue;
         vka_error cause;
-        const vka_status status =
-            vka__compile(p->context, &plan->recipe.programs[slot],
-                         vka__form_of_slot(p->forms, slot), &plan->pipelines[slot], &cause);
+        const vka_status status = vka__compile(p->context, &plan->recipe.programs[program_id],
+                                               vka__form_of_program(p->forms, program_id),
+                                               &plan->pipelines[program_id], &cause);
         if (status == VKA_OK) continue;
-        plan->pipelines[slot] = NULL;
+        plan->pipelines[program_id] = NULL;
         if (status != VKA_ERROR_DRIVER)
             return vka__fail(error, status, cause.rule, "%s", cause.message);
         vka__log(&p->context->logger, VKA_LOG_INFO, "%s", cause.message);

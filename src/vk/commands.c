@@ -14,18 +14,18 @@ void vka__record_barrier(const vka__device *device, VkCommandBuffer commands,
     device->CmdPipelineBarrier(commands, after, before, 0, 1, &barrier, 0, NULL, 0, NULL);
 }
 
-void vka__record_groups(const vka__pipelines *pipelines, const vka__pipeline *pipeline,
-                        VkCommandBuffer commands, vka__launch launch, uint32_t end,
-                        uint32_t max_groups) {
+void vka__record_workgroups(const vka__pipelines *pipelines, const vka__pipeline *pipeline,
+                            VkCommandBuffer commands, vka__launch launch, uint32_t end,
+                            uint32_t max_workgroups) {
     const vka__device *device = pipelines->device;
     device->CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->handle);
-    while (launch.first_group < end) {
-        const uint32_t left = end - launch.first_group,
-                       count = left < max_groups ? left : max_groups;
+    while (launch.first_workgroup < end) {
+        const uint32_t left = end - launch.first_workgroup,
+                       count = left < max_workgroups ? left : max_workgroups;
         device->CmdPushConstants(commands, pipelines->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
                                  sizeof launch, &launch);
         device->CmdDispatch(commands, count, 1, 1);
-        launch.first_group += count;
+        launch.first_workgroup += count;
     }
 }
 

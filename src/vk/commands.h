@@ -9,10 +9,10 @@
 void vka__record_barrier(const vka__device *device, VkCommandBuffer commands,
                          VkPipelineStageFlags after, bool for_host);
 
-/* Workgroups from launch.first_group up to `end`, at most `max_groups` in each dispatch. */
-void vka__record_groups(const vka__pipelines *pipelines, const vka__pipeline *pipeline,
-                        VkCommandBuffer commands, vka__launch launch, uint32_t end,
-                        uint32_t max_groups);
+/* Workgroups from launch.first_workgroup up to `end`, at most `max_workgroups` in each dispatch. */
+void vka__record_workgroups(const vka__pipelines *pipelines, const vka__pipeline *pipeline,
+                            VkCommandBuffer commands, vka__launch launch, uint32_t end,
+                            uint32_t max_workgroups);
 
 /* Both do nothing unless the device has labels. */
 void vka__begin_label(const vka__device *device, VkCommandBuffer commands, const char *name);

@@ -125,7 +125,7 @@ static void read_properties(const properties *p, vka__abilities *abilities) {
         .max_threads = limits->maxComputeWorkGroupInvocations < limits->maxComputeWorkGroupSize[0]
                            ? limits->maxComputeWorkGroupInvocations
                            : limits->maxComputeWorkGroupSize[0],
-        .max_groups = limits->maxComputeWorkGroupCount[0],
+        .max_workgroups = limits->maxComputeWorkGroupCount[0],
         .shared_memory_size = limits->maxComputeSharedMemorySize,
         .compute_units = p->nvidia.shaderSMCount + p->amd.shaderEngineCount *
                                                        p->amd.shaderArraysPerEngineCount *

@@ -55,7 +55,8 @@ LAYOUT(Problem, vka_problem, 224, AT(0, struct_size), AT(4, passes), AT(8, featu
        AT(128, min_q_len), AT(136, max_q_total), AT(144, has_window_left),
        AT(148, has_window_right), AT(152, window_left), AT(160, window_right), AT(168, softcap),
        AT(172, dropout), AT(176, page_size), AT(184, rotary_size), AT(192, compute_type),
-       AT(196, k_new_type), AT(200, v_new_type), AT(204, reserved), AT(208, query_block_size), AT(216, key_block_size))
+       AT(196, k_new_type), AT(200, v_new_type), AT(204, reserved), AT(208, query_block_size),
+       AT(216, key_block_size))
 
 LAYOUT(Part, vka_part, 120, AT(0, o), AT(40, lse), AT(80, lse_residue))
 

@@ -70,18 +70,18 @@ TEST(Rehearsals, RunEveryPipelineOfAnyPlan) {
         vka_plan plan{.context = context.get()};
         vka__recipe_make_in(&context->target, {}, forms, &problem, &plan.recipe);
 
-        bool has_run[VKA_SLOT_COUNT] = {};
+        bool has_run[VKA_PROGRAM_COUNT] = {};
         for (size_t index = 0; index < vka__rehearsal_count(); index++) {
             if (!vka__rehearsal_make(rehearsal.get(), &plan, {}, forms, index)) continue;
-            for (int i = 0; i < rehearsal->schedule.stage_count; i++)
-                has_run[rehearsal->schedule.stages[i].slot] = true;
+            for (int i = 0; i < rehearsal->schedule.dispatch_count; i++)
+                has_run[rehearsal->schedule.dispatches[i].program_id] = true;
         }
         // A merge has the features of the other passes, and uses none of them.
         const bool only_merges = problem.passes == VKA_PASS_BIT(VKA_PASS_MERGE);
-        for (int slot = 0; slot < VKA_SLOT_COUNT; slot++) {
-            if (only_merges && slot == VKA_SHADER_CLEAR) continue;
-            ASSERT_EQ(has_run[slot], plan.recipe.is_needed[slot])
-                << "program " << slot << " in round " << round;
+        for (int program_id = 0; program_id < VKA_PROGRAM_COUNT; program_id++) {
+            if (only_merges && program_id == VKA_SHADER_CLEAR) continue;
+            ASSERT_EQ(has_run[program_id], plan.recipe.is_needed[program_id])
+                << "program " << program_id << " in round " << round;
         }
     }
     EXPECT_GT(plans, 500);

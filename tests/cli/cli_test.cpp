@@ -179,7 +179,7 @@ TEST_F(Command, TuneSavesAWinnerAndKeepsOtherRows) {
                            "\\nend/' cache/profile-*"),
                     "now has 0 rows"));
     EXPECT_TRUE(has(output(tune_with("slow-start")),
-                    R"(\{PORTABLE, DECODE_4, 32, \{\.groups = \d+(, \.\w+ = \d+)+\}\},)"));
+                    R"(\{PORTABLE, DECODE_4, 32, \{\.teams_down = \d+(, \.\w+ = \d+)+\}\},)"));
     EXPECT_TRUE(has(output("cat cache/profile-*"), other + "\nportable decode-4 32 .*\nend"));
     EXPECT_TRUE(has(output("vkattn info"), "and 2 rows from a profile"));
     EXPECT_TRUE(has(output("vkattn info --no-profile"), "and 0 rows from a profile"));

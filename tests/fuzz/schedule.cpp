@@ -32,7 +32,7 @@ vka__target draw_target(Bytes &bytes) {
     abilities.max_threads = choose(9, 1024, 128);
     abilities.shared_memory_size = choose(10, 32 << 10, 16 << 10);
     abilities.max_subgroups = abilities.max_threads / abilities.min_subgroup_size;
-    abilities.max_groups = 65535;
+    abilities.max_workgroups = 65535;
     abilities.compute_units = static_cast<uint32_t>(bytes.take());
     vka__target target;
     VERIFY(vka__target_choose(&abilities, VKA_PATH_AUTO, 0, &target, nullptr) == VKA_OK);
@@ -40,24 +40,24 @@ vka__target draw_target(Bytes &bytes) {
 }
 
 void verify_slices(const vka__schedule &schedule, uint32_t slice, uint32_t count) {
-    bool earlier_stages_are_done = true;
-    for (int i = 0; i < schedule.stage_count; i++) {
+    bool earlier_dispatches_are_done = true;
+    for (int i = 0; i < schedule.dispatch_count; i++) {
         const auto before = [&](uint32_t n) {
-            return vka__groups_before_slice(&schedule, i, n, count);
+            return vka__workgroups_before_slice(&schedule, i, n, count);
         };
-        VERIFY(before(0) == 0 && before(count) == schedule.stages[i].groups);
+        VERIFY(before(0) == 0 && before(count) == schedule.dispatches[i].workgroups);
         VERIFY(before(slice) <= before(slice + 1) && before(slice + 1) <= before(count));
-        VERIFY(earlier_stages_are_done || before(slice) == 0);
-        earlier_stages_are_done = before(slice) == before(count);
+        VERIFY(earlier_dispatches_are_done || before(slice) == 0);
+        earlier_dispatches_are_done = before(slice) == before(count);
     }
 }
 
-void verify_stage(const vka__stage &stage, const vka__recipe &recipe,
-                  const vka__abilities &abilities) {
-    const vka__launch &launch = stage.launch;
-    const vka__constants &constants = recipe.programs[stage.slot].constants;
-    VERIFY(recipe.is_needed[stage.slot]);
-    VERIFY(stage.groups == uint64_t{launch.planes} * launch.tiles * launch.splits);
+void verify_dispatch(const vka__dispatch &dispatch, const vka__recipe &recipe,
+                     const vka__abilities &abilities) {
+    const vka__launch &launch = dispatch.launch;
+    const vka__constants &constants = recipe.programs[dispatch.program_id].constants;
+    VERIFY(recipe.is_needed[dispatch.program_id]);
+    VERIFY(dispatch.workgroups == uint64_t{launch.planes} * launch.tiles * launch.splits);
     VERIFY(constants.threads <= abilities.max_threads);
     VERIFY(constants.pool_size * 16 <= abilities.shared_memory_size);
 }
@@ -77,9 +77,9 @@ void verify_schedule(Bytes &bytes, const Sample &sample) {
     vka__schedule schedule;
     if (vka__schedule_make(&recipe, &listed, &schedule, nullptr) != VKA_OK) return;
     VERIFY(schedule.workspace.size <= bound);
-    VERIFY(std::isfinite(schedule.cost) && (schedule.cost > 0) == (schedule.stage_count > 0));
-    for (int i = 0; i < schedule.stage_count; i++) {
-        verify_stage(schedule.stages[i], recipe, target.abilities);
+    VERIFY(std::isfinite(schedule.cost) && (schedule.cost > 0) == (schedule.dispatch_count > 0));
+    for (int i = 0; i < schedule.dispatch_count; i++) {
+        verify_dispatch(schedule.dispatches[i], recipe, target.abilities);
     }
     const int64_t count = 1 + bytes.size(UINT32_MAX - 1);
     verify_slices(schedule, static_cast<uint32_t>(bytes.take(4) % static_cast<uint64_t>(count)),

@@ -39,7 +39,7 @@ constexpr vka__abilities gpu(uint32_t vendor, uint32_t device, uint32_t least_la
             .max_subgroup_size = most_lanes,
             .max_subgroups = 1024 / least_lanes,
             .max_threads = 1024,
-            .max_groups = 65535,
+            .max_workgroups = 65535,
             .shared_memory_size = shared_memory,
             .compute_units = units};
 }

@@ -37,9 +37,10 @@ testing::AssertionResult fits(const vka__recipe &recipe, const vka__abilities &l
             if (holds) continue;
             return testing::AssertionFailure()
                    << "job " << job << " with heads of " << c.width_qk << " and " << c.width_v
-                   << " breaks the rule on " << rule << ": " << c.teams_down << " groups, stack "
-                   << c.stack << ", " << c.teams_across << " slices, step " << c.step << ", "
-                   << c.pieces << " pieces, " << shared_bytes(program) << " bytes";
+                   << " breaks the rule on " << rule << ": " << c.teams_down
+                   << " teams down, stack " << c.stack << ", " << c.teams_across << " across, step "
+                   << c.step << ", " << c.pieces << " pieces, " << shared_bytes(program)
+                   << " bytes";
         }
     }
     return testing::AssertionSuccess();
@@ -63,9 +64,9 @@ vka__tiles draw_tiles(Random &random) {
     const auto up_to = [&](int64_t most) {
         return static_cast<uint16_t>(random.between(1, random.chance(0.5) ? most : 4));
     };
-    return {.groups = up_to(VKA_MAX_GROUPS),
+    return {.teams_down = up_to(VKA_MAX_TEAMS_DOWN),
             .stack = up_to(VKA_MAX_STACK),
-            .slices = up_to(VKA_MAX_SLICES),
+            .teams_across = up_to(VKA_MAX_TEAMS_ACROSS),
             .step = up_to(VKA_MAX_STEP),
             .strip = random.pick<uint16_t>({0, 8, 16, 24, 32, 64, up_to(VKA_MAX_STEP)}),
             .pieces = up_to(VKA_MAX_PIECES),

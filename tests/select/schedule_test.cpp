@@ -68,10 +68,10 @@ testing::AssertionResult is_served(const vka__recipe &recipe, const vka__schedul
         return testing::AssertionFailure()
                << "its workspace has " << schedule.workspace.size << " bytes of " << bound;
     }
-    for (int i = 0; i < schedule.stage_count; i++) {
-        const int slot = schedule.stages[i].slot;
-        if (!recipe.is_needed[slot])
-            return testing::AssertionFailure() << "program " << slot << " is not compiled";
+    for (int i = 0; i < schedule.dispatch_count; i++) {
+        const int program_id = schedule.dispatches[i].program_id;
+        if (!recipe.is_needed[program_id])
+            return testing::AssertionFailure() << "program " << program_id << " is not compiled";
     }
     return testing::AssertionSuccess();
 }
@@ -79,7 +79,7 @@ testing::AssertionResult is_served(const vka__recipe &recipe, const vka__schedul
 TEST(Schedule, StaysWithinThePlansWorkspaceAndPrograms) {
     const std::vector<vka__target> targets = varied_targets();
     Random random(1, "calls");
-    std::set<int> slots_seen;
+    std::set<int> programs_seen;
     int split_by_choice = 0;
     int partly_split = 0;
     for (int round = 0; round < 4000; round++) {
@@ -101,13 +101,13 @@ TEST(Schedule, StaysWithinThePlansWorkspaceAndPrograms) {
                 continue;
             }
             ASSERT_TRUE(is_served(recipe, schedule)) << "round " << round;
-            for (int i = 0; i < schedule.stage_count; i++)
-                slots_seen.insert(schedule.stages[i].slot);
+            for (int i = 0; i < schedule.dispatch_count; i++)
+                programs_seen.insert(schedule.dispatches[i].program_id);
             split_by_choice += problem.key_splits == 0 && schedule.splits.count > 1 ? 1 : 0;
             partly_split += schedule.splits.first_row > 0 ? 1 : 0;
         }
     }
-    EXPECT_EQ(slots_seen.size(), size_t{VKA_SLOT_COUNT});
+    EXPECT_EQ(programs_seen.size(), size_t{VKA_PROGRAM_COUNT});
     EXPECT_GT(split_by_choice, 100);
     EXPECT_GT(partly_split, 20);
 }

@@ -67,7 +67,8 @@ void check_rows(const vka__constants &c, const Findings &found) {
             row_owners[lane.rows[r]] += lane.owns_rows;
         }
         for (uint32_t x = 0; x < lane_scores; x++)
-            score_owners.at(lane.score_rows[x] * c.strip + lane.score_columns[x]) += lane.owns_scores;
+            score_owners.at(lane.score_rows[x] * c.strip + lane.score_columns[x]) +=
+                lane.owns_scores;
     }
     EXPECT_EQ(row_owners, std::vector(rows, 1U));
     EXPECT_EQ(score_owners, std::vector(rows * c.strip, 1U));
@@ -87,8 +88,13 @@ void check_votes(const Findings &found, uint32_t voter) {
 void check_lanes(const Harness &harness, uint16_t width, vka__tiles tiles, bool joins_copy) {
     // This role in bf16 has a careful run on every back end.
     const Rig rig(harness.session(), lanes_shader,
-                  {.role = VKA_KERNEL_BACKWARD_Q, .type = bf16, .width_qk = width, .tiles = tiles,
-.change_target = [&](vka__target &target) { target.quirks.style.joins_copy = joins_copy; }});
+                  {.role = VKA_KERNEL_BACKWARD_Q,
+                   .type = bf16,
+                   .width_qk = width,
+                   .tiles = tiles,
+                   .change_target = [&](vka__target &target) {
+                       target.quirks.style.joins_copy = joins_copy;
+                   }});
     if (!rig.is_ready()) return;
     const vka__constants &c = rig.program().constants;
     const uint32_t nobody = c.threads;
@@ -102,13 +108,14 @@ void check_lanes(const Harness &harness, uint16_t width, vka__tiles tiles, bool 
 
 CONFORMANCE_TEST(core, Lanes, StacksOfWideStripsWithTeamsAcross) {
     const auto two_fragments = uint16_t(2 * fragment_of(harness.session()));
-    check_lanes(harness, two_fragments, {.stack = 2, .slices = 2, .step = two_fragments}, false);
+    check_lanes(harness, two_fragments, {.stack = 2, .teams_across = 2, .step = two_fragments},
+                false);
 }
 
 // On the portable path, their votes need more room than the staging buffers have.
 CONFORMANCE_TEST(core, Lanes, ManyTeamsWithForkedRuns) {
     const bool is_portable = harness.session().target().path == VKA_PATH_PORTABLE;
-    check_lanes(harness, 8, {.groups = uint16_t(is_portable ? 128 : 4)}, true);
+    check_lanes(harness, 8, {.teams_down = uint16_t(is_portable ? 128 : 4)}, true);
 }
 
 } // namespace

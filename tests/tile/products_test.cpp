@@ -17,10 +17,9 @@ uint16_t fragments(const Harness &harness, int count) {
 }
 
 CONFORMANCE_TEST(core, Products, HeldRowsTakeTheirSign) {
-    const Rig rig(harness.session(), products_shader,
-                  {.result_type = f16,
-                   .width_qk = fragments(harness, 1),
-                   .width_v = fragments(harness, 2)});
+    const Rig rig(
+        harness.session(), products_shader,
+        {.result_type = f16, .width_qk = fragments(harness, 1), .width_v = fragments(harness, 2)});
     for (const float sign : {1.F, -1.F, 0.F}) check_products(rig, {.sign = sign});
 }
 
@@ -31,12 +30,14 @@ CONFORMANCE_TEST(core, Products, UnalignedRowsArePadded) {
                     .width_qk = 11,
                     .width_v = 5,
                     .aligned = false,
-                    .tiles = {.groups = 3}});
+                    .tiles = {.teams_down = 3}});
 }
 
 CONFORMANCE_TEST(core, Products, ForkedPiecesWithTheLastOneShort) {
     check(harness,
-          {.width_qk = fragments(harness, 3), .width_v = 8U + fragments(harness, 2), .tiles = {.pieces = 2},
+          {.width_qk = fragments(harness, 3),
+           .width_v = 8U + fragments(harness, 2),
+           .tiles = {.pieces = 2},
            .change_target = [](vka__target &target) { target.quirks.style.joins_copy = true; }});
 }
 
@@ -45,14 +46,16 @@ CONFORMANCE_TEST(core, Products, StacksAndStripsWithTransposedStaging) {
           {.role = VKA_KERNEL_BACKWARD_KV,
            .width_qk = 16,
            .tiles = {.stack = 2, .step = fragments(harness, 2), .strip = fragments(harness, 1)},
-           .change_target = [](vka__target &target) { target.quirks.style.transposes = target.quirks.style.hoists = true; }});
+           .change_target = [](vka__target &target) {
+               target.quirks.style.transposes = target.quirks.style.hoists = true;
+           }});
 }
 
 CONFORMANCE_TEST(core, Products, TwoTeamsAcrossInThePlainStyle) {
     check(harness,
           {.role = VKA_KERNEL_BACKWARD_KV,
            .width_qk = fragments(harness, 2),
-           .tiles = {.slices = 2},
+           .tiles = {.teams_across = 2},
            .change_target = [](vka__target &target) { target.quirks.style = vka__plain_style; }});
 }
 
@@ -61,13 +64,14 @@ CONFORMANCE_TEST(core, Products, FiveTeamsAcross) {
     check(harness, {.role = VKA_KERNEL_BACKWARD_Q,
                     .width_qk = fragments(harness, 5),
                     .width_v = fragments(harness, 3),
-                    .tiles = {.slices = 5}});
+                    .tiles = {.teams_across = 5}});
 }
 
 CONFORMANCE_TEST(core, Products, TwoPagesInAStepWithDelayedLoads) {
-    check(harness, {.page_size = fragments(harness, 1),
-                    .tiles = {.step = fragments(harness, 2)},
-                    .change_target = [](vka__target &target) { target.quirks.style.delays_loads = true; }});
+    check(harness,
+          {.page_size = fragments(harness, 1),
+           .tiles = {.step = fragments(harness, 2)},
+           .change_target = [](vka__target &target) { target.quirks.style.delays_loads = true; }});
 }
 
 CONFORMANCE_TEST(core, Products, F32) {

@@ -48,18 +48,19 @@ vka__program program_for(const Session &session, const Request &request) {
                         .head_size = vka__head_class(std::max(request.width_qk, request.width_v)),
                         .tiles = request.tiles,
                         .in_pairs = is_for_pairs(session)};
-    if (row.tiles.groups == 0) row.tiles.groups = path == VKA_PATH_PORTABLE ? 8 : 2;
+    if (row.tiles.teams_down == 0) row.tiles.teams_down = path == VKA_PATH_PORTABLE ? 8 : 2;
     const vka__target target = target_for(session, request);
     const vka_problem problem = problem_for(request);
     vka__recipe recipe;
     vka__recipe_make(&target, {&row, 1}, &problem, &recipe);
 
     const vka__tiles &asked = row.tiles, &fitted = recipe.rows[request.role].tiles;
-    for (const auto field : {&vka__tiles::groups, &vka__tiles::stack, &vka__tiles::slices,
+    for (const auto field : {&vka__tiles::teams_down, &vka__tiles::stack, &vka__tiles::teams_across,
                              &vka__tiles::step, &vka__tiles::strip, &vka__tiles::pieces})
         EXPECT_TRUE(asked.*field == 0 || asked.*field == fitted.*field) << "the tiles were changed";
     EXPECT_EQ(recipe.rows[request.role].path, path);
-    const vka__program &program = recipe.programs[vka__tiled_slot(request.role, request.aligned)];
+    const vka__program &program =
+        recipe.programs[vka__tiled_program_id(request.role, request.aligned)];
     EXPECT_EQ(program.back_end == VKA_BACK_END_PAIRS, is_for_pairs(session));
     return program;
 }
@@ -94,7 +95,8 @@ void Rig::dispatch(uint64_t job) const {
     vka_runtime *runtime = session_.runtime();
     VkCommandBuffer commands = VK_NULL_HANDLE;
     require(vka__queue_begin, &runtime->queue, false, &commands);
-    vka__record_groups(&runtime->context->pipelines, pipeline_, commands, {.parameters = job}, 1, 1);
+    vka__record_workgroups(&runtime->context->pipelines, pipeline_, commands, {.parameters = job},
+                           1, 1);
     require(vka__queue_submit, &runtime->queue, 0U, 0U);
     require(vka_runtime_wait, runtime);
 }

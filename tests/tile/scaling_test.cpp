@@ -18,7 +18,7 @@ Request in_bf16(const Harness &harness, vka__kernel role) {
             .type = bf16,
             .width_qk = width,
             .width_v = width,
-            .tiles = {.slices = 2},
+            .tiles = {.teams_across = 2},
             .change_target = use_f16_matrices};
 }
 
@@ -42,7 +42,8 @@ CONFORMANCE_TEST(core, Scaling, WithoutDenormalsTheOnlyRunIsCareful) {
     };
     const Rig rig(harness.session(), products_shader, request);
     check_products(
-        rig, {.held_exponents = {40, -40}, .streamed_exponents = {-30, 30}, .weight_exponent = -50});
+        rig,
+        {.held_exponents = {40, -40}, .streamed_exponents = {-30, 30}, .weight_exponent = -50});
 }
 
 CONFORMANCE_TEST(core, Ranging, WeightsOfAnySizeReachTheProduct) {

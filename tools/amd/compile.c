@@ -96,9 +96,9 @@ static void compile(vka_context *context, vka__table profile, const request *r) 
     vka__recipe_make(&context->target, profile, &problem, &recipe);
     const bool aligned = problem.head_size % 2 == 0 && !strstr(r->variant, "unaligned");
     for (int job = 0; job < VKA_TILED_JOB_COUNT; job++) {
-        const int slot = vka__tiled_slot(job, aligned);
-        if (!recipe.is_needed[slot] || strcmp(job_name(job), r->kernel) != 0) continue;
-        print_job(context, r, &recipe, job, pipeline_of(context, &recipe.programs[slot]));
+        const int program_id = vka__tiled_program_id(job, aligned);
+        if (!recipe.is_needed[program_id] || strcmp(job_name(job), r->kernel) != 0) continue;
+        print_job(context, r, &recipe, job, pipeline_of(context, &recipe.programs[program_id]));
     }
 }
 

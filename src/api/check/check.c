@@ -8,13 +8,13 @@ typedef struct checker {
     const vka_plan *plan;
     vka__forms forms;
     const vka_check_desc *desc;
-    bool is_unchecked[VKA_SLOT_COUNT];
+    bool is_unchecked[VKA_PROGRAM_COUNT];
     vka__rehearsal *now;
 } checker;
 
-static vka__verdict verdict_on(const vka_plan *plan, vka__forms forms, int slot) {
-    return vka__verdict_on(&plan->context->verdicts, &plan->recipe.programs[slot],
-                           vka__form_of_slot(forms, slot));
+static vka__verdict verdict_on(const vka_plan *plan, vka__forms forms, int program_id) {
+    return vka__verdict_on(&plan->context->verdicts, &plan->recipe.programs[program_id],
+                           vka__form_of_program(forms, program_id));
 }
 
 /* The bit of the kernel that writes an output, or of VKA_KERNEL_COUNT for a small one. */
@@ -63,13 +63,14 @@ static vka_status run(checker *c, uint32_t *culprits, vka_error *error) {
 /* Gives a finding to the sample's unchecked pipelines of those kernels, and counts them. */
 static vka_status judge(checker *c, uint32_t kernels, vka__finding finding, int *count,
                         vka_error *error) {
-    for (int i = 0; i < c->now->schedule.stage_count; i++) {
-        const int slot = c->now->schedule.stages[i].slot;
-        if (!c->is_unchecked[slot] || !(kernels >> vka__kernel_of_slot(slot) & 1)) continue;
-        vka__verdict verdict = verdict_on(c->plan, c->forms, slot);
+    for (int i = 0; i < c->now->schedule.dispatch_count; i++) {
+        const int program_id = c->now->schedule.dispatches[i].program_id;
+        if (!c->is_unchecked[program_id] || !(kernels >> vka__kernel_of_program(program_id) & 1))
+            continue;
+        vka__verdict verdict = verdict_on(c->plan, c->forms, program_id);
         verdict.finding = finding;
         VKA_TRY(vka__verdicts_put(&c->plan->context->verdicts, &verdict, error));
-        c->is_unchecked[slot] = false;
+        c->is_unchecked[program_id] = false;
         ++*count;
     }
     return VKA_OK;
@@ -91,8 +92,8 @@ static vka_status check_sample(checker *c, bool *is_right, vka_error *error) {
 }
 
 static bool runs_unchecked(const checker *c) {
-    for (int i = 0; i < c->now->schedule.stage_count; i++) {
-        if (c->is_unchecked[c->now->schedule.stages[i].slot]) return true;
+    for (int i = 0; i < c->now->schedule.dispatch_count; i++) {
+        if (c->is_unchecked[c->now->schedule.dispatches[i].program_id]) return true;
     }
     return false;
 }
@@ -101,10 +102,10 @@ vka_status vka__check_plan(const vka_plan *plan, vka__table rows, vka__forms for
                            const vka_check_desc *desc, bool *is_right, vka_error *error) {
     checker c = {.plan = plan, .forms = forms, .desc = desc};
     bool is_any_unchecked = false;
-    for (int slot = 0; slot < VKA_SLOT_COUNT; slot++) {
-        c.is_unchecked[slot] =
-            plan->pipelines[slot] && verdict_on(plan, forms, slot).finding != VKA_RIGHT;
-        is_any_unchecked |= c.is_unchecked[slot];
+    for (int program_id = 0; program_id < VKA_PROGRAM_COUNT; program_id++) {
+        c.is_unchecked[program_id] =
+            plan->pipelines[program_id] && verdict_on(plan, forms, program_id).finding != VKA_RIGHT;
+        is_any_unchecked |= c.is_unchecked[program_id];
     }
     *is_right = true;
     if (!is_any_unchecked || !vka__sample_covers(&plan->recipe.problem)) return VKA_OK;

@@ -65,10 +65,10 @@ static bool is_right(const memory *mapped) {
 }
 
 static vka_status compile(vka_plan *plan, vka_error *error) {
-    for (int slot = 0; slot < VKA_SLOT_COUNT; slot++) {
-        if (!plan->recipe.is_needed[slot]) continue;
-        VKA_TRY(vka__compile_unless_faulty(plan->context, &plan->recipe.programs[slot],
-                                           &plan->pipelines[slot], error));
+    for (int program_id = 0; program_id < VKA_PROGRAM_COUNT; program_id++) {
+        if (!plan->recipe.is_needed[program_id]) continue;
+        VKA_TRY(vka__compile_unless_faulty(plan->context, &plan->recipe.programs[program_id],
+                                           &plan->pipelines[program_id], error));
     }
     return VKA_OK;
 }
@@ -131,7 +131,8 @@ vka_status vka__check_known_answer(vka_context *context, const vka__testbed *tes
     VKA_TRY(vka__plan_describe(context, (vka__table){rows, VKA_COUNT_OF(rows)},
                                vka__first_forms(&context->target), &problem, &plan, error));
     /* A warm start repeats no check. */
-    const vka__program *program = &plan->recipe.programs[vka__tiled_slot(VKA_KERNEL_FORWARD, true)];
+    const vka__program *program =
+        &plan->recipe.programs[vka__tiled_program_id(VKA_KERNEL_FORWARD, true)];
     const vka__form form = context->target.quirks.first_form;
     *passed = vka__verdict_on(&context->verdicts, program, form).finding == VKA_RIGHT;
     vka_status status = VKA_OK;

@@ -49,10 +49,11 @@ static int64_t past_the_tallest_tile(const vka__recipe *recipe) {
 }
 
 static bool has_programs_for(const vka__recipe *real, const vka__rehearsal *rehearsal) {
-    for (int i = 0; i < rehearsal->schedule.stage_count; i++) {
-        const int slot = rehearsal->schedule.stages[i].slot;
-        const vka__program *program = &rehearsal->plan.recipe.programs[slot];
-        if (!real->is_needed[slot] || memcmp(program, &real->programs[slot], sizeof *program) != 0)
+    for (int i = 0; i < rehearsal->schedule.dispatch_count; i++) {
+        const int program_id = rehearsal->schedule.dispatches[i].program_id;
+        const vka__program *program = &rehearsal->plan.recipe.programs[program_id];
+        if (!real->is_needed[program_id] ||
+            memcmp(program, &real->programs[program_id], sizeof *program) != 0)
             return false;
     }
     return true;

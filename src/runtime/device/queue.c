@@ -106,7 +106,7 @@ void vka__queue_drain(vka__queue *queue) {
 }
 
 /* Makes the next ticket's submission idle, with an unsignalled fence. */
-static VkResult claim_slot(vka__queue *queue, bool timed) {
+static VkResult claim_submission(vka__queue *queue, bool timed) {
     const vka__gpu *gpu = queue->gpu;
     const uint64_t ticket = queue->submitted + 1;
     VkResult result = wait_for(queue, ticket > VKA__QUEUE_DEPTH ? ticket - VKA__QUEUE_DEPTH : 0);
@@ -158,7 +158,7 @@ void vka__queue_barrier(const vka__queue *queue, VkCommandBuffer commands) {
 vka_status vka__queue_begin(vka__queue *queue, bool timed, VkCommandBuffer *commands,
                             vka_error *error) {
     const vka__gpu *gpu = queue->gpu;
-    VKA_TRY(vka__driver_status(claim_slot(queue, timed), "preparing a fence", error));
+    VKA_TRY(vka__driver_status(claim_submission(queue, timed), "preparing a fence", error));
     const uint64_t ticket = queue->submitted + 1;
     const vka__submission *submission = submission_of(queue, ticket);
     const VkCommandBufferBeginInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
@@ -192,7 +192,7 @@ vka_status vka__queue_submit(vka__queue *queue, uint64_t wait_value, uint64_t si
 }
 
 VkResult vka__queue_run(vka__queue *queue, VkCommandBuffer commands) {
-    VkResult result = claim_slot(queue, false);
+    VkResult result = claim_submission(queue, false);
     if (result == VK_SUCCESS) result = send(queue, commands, 0, 0);
     if (result == VK_SUCCESS) result = wait_for(queue, queue->submitted);
     if (result != VK_SUCCESS) vka__queue_drain(queue);

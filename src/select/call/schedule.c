@@ -10,8 +10,8 @@
 enum { PHASE_APPEND, PHASE_PREPARE, PHASE_CONCLUDE, PHASE_ATTEND, PHASE_COMBINE };
 
 enum {
-    BYTE_COST = 64,       /* The arithmetic that a GPU does while it moves one byte. */
-    GROUP_COST = 1 << 18, /* And while it starts a workgroup. */
+    BYTE_COST = 64,           /* The arithmetic that a GPU does while it moves one byte. */
+    WORKGROUP_COST = 1 << 18, /* And while it starts a workgroup. */
     CACHED_BYTES =
         16 << 20,           /* Streamed rows that the planes of a section may share a cache with. */
     MOST_ORDERED = 1 << 15, /* Tiles that one workgroup puts in order. */
@@ -25,26 +25,29 @@ typedef struct builder {
     vka__extents extents;
     vka__launch shared;
     bool aligned;
-    vka__stage unused; /* Stands in for a stage with no workgroups. */
+    vka__dispatch unused; /* Stands in for a dispatch with no workgroups. */
 } builder;
 
 typedef struct grid {
     int64_t batch, heads, tiles, splits;
 } grid;
 
-static vka__launch *add_stage(builder *b, int slot, int phase, grid size, double group_cost) {
+static vka__launch *add_dispatch(builder *b, int program_id, int phase, grid size,
+                                 double workgroup_cost) {
     vka__schedule *schedule = b->schedule;
     const uint64_t planes = (uint64_t)(size.batch * size.heads);
-    const uint64_t groups = vka__saturating_mul(planes, (uint64_t)(size.tiles * size.splits));
-    vka__stage *stage = groups == 0 ? &b->unused : &schedule->stages[schedule->stage_count++];
-    *stage = (vka__stage){slot, phase, groups, group_cost + GROUP_COST, b->shared};
-    stage->launch.planes = (uint32_t)planes;
-    stage->launch.heads = (uint32_t)size.heads;
-    stage->launch.tiles = (uint32_t)size.tiles;
-    stage->launch.splits = (uint32_t)size.splits;
-    stage->launch.section = 1;
-    schedule->cost += (double)groups * stage->group_cost;
-    return &stage->launch;
+    const uint64_t workgroups = vka__saturating_mul(planes, (uint64_t)(size.tiles * size.splits));
+    vka__dispatch *dispatch =
+        workgroups == 0 ? &b->unused : &schedule->dispatches[schedule->dispatch_count++];
+    *dispatch =
+        (vka__dispatch){program_id, phase, workgroups, workgroup_cost + WORKGROUP_COST, b->shared};
+    dispatch->launch.planes = (uint32_t)planes;
+    dispatch->launch.heads = (uint32_t)size.heads;
+    dispatch->launch.tiles = (uint32_t)size.tiles;
+    dispatch->launch.splits = (uint32_t)size.splits;
+    dispatch->launch.section = 1;
+    schedule->cost += (double)workgroups * dispatch->workgroup_cost;
+    return &dispatch->launch;
 }
 
 static double traffic(int64_t rows, int64_t width) {
@@ -86,7 +89,7 @@ static grid over_keys(const builder *b, int64_t rows_each) {
 
 static void add_append(builder *b, uint32_t subject, int64_t heads, int64_t tokens) {
     const double cost = traffic(2, wider_head(b));
-    add_stage(b, VKA_SHADER_APPEND, PHASE_APPEND, (grid){b->call->batch, heads, tokens, 1}, cost)
+    add_dispatch(b, VKA_SHADER_APPEND, PHASE_APPEND, (grid){b->call->batch, heads, tokens, 1}, cost)
         ->subject = subject;
 }
 
@@ -100,10 +103,10 @@ static void point_at_summaries(const builder *b, int job, vka__launch *launch) {
     launch->group = vka__recipe_group(b->recipe, job);
 }
 
-static vka__launch *add_summary_stage(builder *b, int job, int slot, int phase, grid size,
-                                      double group_cost) {
+static vka__launch *add_summary_dispatch(builder *b, int job, int program_id, int phase, grid size,
+                                         double workgroup_cost) {
     const vka__program *program = vka__recipe_job(b->recipe, job);
-    vka__launch *launch = add_stage(b, slot, phase, size, group_cost);
+    vka__launch *launch = add_dispatch(b, program_id, phase, size, workgroup_cost);
     set_tile(launch, program->constants.holds_keys ? VKA_SUBJECT_K : VKA_SUBJECT_Q,
              vka__tile_rows(program), program->constants.step);
     point_at_summaries(b, job, launch);
@@ -116,8 +119,8 @@ static void add_summary(builder *b, int job, int source, uint32_t flags) {
     const vka__summary_shape shape = vka__summary_shape_of(b->recipe, &b->extents, job, source);
     const double cost =
         traffic(vka__tile_rows(program), (int64_t)program->constants.step * VKA_STEPS_PER_WORD);
-    add_summary_stage(b, job, VKA_SHADER_SUMMARISE, PHASE_PREPARE,
-                      (grid){shape.batch, shape.heads, shape.tiles, shape.words}, cost)
+    add_summary_dispatch(b, job, VKA_SHADER_SUMMARISE, PHASE_PREPARE,
+                         (grid){shape.batch, shape.heads, shape.tiles, shape.words}, cost)
         ->flags |= flags;
 }
 
@@ -125,18 +128,18 @@ static void add_block_summary(builder *b, int job) {
     if (!vka__has_summary(b->recipe, job, VKA_SOURCE_BLOCKS)) return;
     const vka__summary_shape shape =
         vka__summary_shape_of(b->recipe, &b->extents, job, VKA_SOURCE_BLOCKS);
-    add_summary_stage(b, job, VKA_SHADER_SUMMARISE_BLOCKS, PHASE_PREPARE,
-                      (grid){shape.batch, shape.heads, shape.tiles, 1},
-                      traffic(shape.words, VKA_STEPS_PER_WORD));
+    add_summary_dispatch(b, job, VKA_SHADER_SUMMARISE_BLOCKS, PHASE_PREPARE,
+                         (grid){shape.batch, shape.heads, shape.tiles, 1},
+                         traffic(shape.words, VKA_STEPS_PER_WORD));
 
     /* A call with more records than this has too many workgroups, and is refused. */
     const int64_t records = (int64_t)vka__min_u64(
         vka__saturating_mul((uint64_t)(shape.batch * shape.heads), (uint64_t)shape.tiles),
         INT32_MAX);
-    const int64_t groups = vka__ceil_div(records, MOST_ORDERED);
-    const int64_t each = vka__ceil_div(records, vka__max(groups, 1));
-    vka__launch *launch = add_summary_stage(b, job, VKA_SHADER_ORDER_TILES, PHASE_CONCLUDE,
-                                            (grid){1, 1, groups, 1}, traffic(each, 3));
+    const int64_t workgroups = vka__ceil_div(records, MOST_ORDERED);
+    const int64_t each = vka__ceil_div(records, vka__max(workgroups, 1));
+    vka__launch *launch = add_summary_dispatch(b, job, VKA_SHADER_ORDER_TILES, PHASE_CONCLUDE,
+                                               (grid){1, 1, workgroups, 1}, traffic(each, 3));
     launch->tile_rows = (uint32_t)each;
     launch->part_count = (uint32_t)records;
 }
@@ -157,10 +160,10 @@ static void add_bounds(builder *b, int job) {
                           vka__ceil_div(call->q_len, VKA_SMALL_THREADS), 1};
     const grid keys = {call->batch, problem->kv_heads,
                        vka__ceil_div(call->k_len, VKA_SMALL_THREADS), 1};
-    vka__launch *launch = add_stage(b, VKA_SHADER_BOUND_SCORES, PHASE_CONCLUDE, queries, cost);
+    vka__launch *launch = add_dispatch(b, VKA_SHADER_BOUND_SCORES, PHASE_CONCLUDE, queries, cost);
     launch->subject = VKA_SUBJECT_Q;
     if (call->pass == VKA_PASS_BACKWARD) launch->flags |= VKA_FLAG_BOUNDS_LSE;
-    add_stage(b, VKA_SHADER_BOUND_SCORES, PHASE_CONCLUDE, keys, cost)->subject = VKA_SUBJECT_K;
+    add_dispatch(b, VKA_SHADER_BOUND_SCORES, PHASE_CONCLUDE, keys, cost)->subject = VKA_SUBJECT_K;
 }
 
 static void add_clear(builder *b, uint32_t subject) {
@@ -173,7 +176,7 @@ static void add_clear(builder *b, uint32_t subject) {
     }
     if (!(b->shared.flags & ragged)) return;
     const double cost = traffic(VKA_SMALL_THREADS, problem->head_size + problem->v_head_size);
-    add_stage(b, VKA_SHADER_CLEAR, PHASE_ATTEND, size, cost)->subject = subject;
+    add_dispatch(b, VKA_SHADER_CLEAR, PHASE_ATTEND, size, cost)->subject = subject;
 }
 
 /* Key splits spread their parts over as many invocations as they can. A merge keeps each row in one
@@ -190,8 +193,8 @@ static void add_combine(builder *b, int64_t parts, uint32_t first_row) {
     const int64_t tokens = b->extents.query_tokens - first_row / b->recipe->group;
     const grid size = {b->extents.query_entries, b->recipe->problem.q_heads,
                        vka__ceil_div(tokens, rows), vka__ceil_div(width, columns * VKA_CHUNK)};
-    vka__launch *launch = add_stage(b, VKA_SHADER_COMBINE, PHASE_COMBINE, size,
-                                    traffic(rows * (parts + 1), columns * VKA_CHUNK));
+    vka__launch *launch = add_dispatch(b, VKA_SHADER_COMBINE, PHASE_COMBINE, size,
+                                       traffic(rows * (parts + 1), columns * VKA_CHUNK));
     set_tile(launch, VKA_SUBJECT_O, rows, columns);
     launch->part_count = (uint32_t)parts;
     launch->first_row = first_row;
@@ -202,8 +205,8 @@ static void add_sum_of_splits(builder *b, uint32_t parts) {
     const int64_t columns = row_threads(width), rows = VKA_SMALL_THREADS / columns;
     grid size = over_keys(b, rows);
     size.splits = 2;
-    vka__launch *launch = add_stage(b, VKA_SHADER_ADD_SPLITS, PHASE_COMBINE, size,
-                                    traffic(rows * (parts + 1), width));
+    vka__launch *launch = add_dispatch(b, VKA_SHADER_ADD_SPLITS, PHASE_COMBINE, size,
+                                       traffic(rows * (parts + 1), width));
     set_tile(launch, VKA_SUBJECT_K, rows, columns);
     launch->part_count = parts;
 }
@@ -211,8 +214,8 @@ static void add_sum_of_splits(builder *b, uint32_t parts) {
 static void add_statistics(builder *b) {
     const int64_t width = b->recipe->problem.v_head_size;
     const int64_t columns = row_threads(width), rows = VKA_SMALL_THREADS / columns;
-    set_tile(add_stage(b, VKA_SHADER_STATISTICS, PHASE_PREPARE, over_queries(b, rows),
-                       traffic(rows, width)),
+    set_tile(add_dispatch(b, VKA_SHADER_STATISTICS, PHASE_PREPARE, over_queries(b, rows),
+                          traffic(rows, width)),
              VKA_SUBJECT_O, rows, columns);
 }
 
@@ -244,8 +247,8 @@ static void add_tiles(builder *b, int job, int64_t first_row, int64_t end_row, i
     const int64_t streamed = streamed_tokens(b, program) * (holds_keys ? b->recipe->group : 1);
     const grid size = {b->call->batch, problem->q_heads / vka__recipe_group(b->recipe, job),
                        vka__ceil_div(end_row - first_row, vka__tile_rows(program)), splits};
-    vka__launch *launch = add_stage(b, vka__tiled_slot(job, b->aligned), PHASE_ATTEND, size,
-                                    tile_cost(program, vka__ceil_div(streamed, splits)));
+    vka__launch *launch = add_dispatch(b, vka__tiled_program_id(job, b->aligned), PHASE_ATTEND,
+                                       size, tile_cost(program, vka__ceil_div(streamed, splits)));
     launch->first_row = (uint32_t)first_row;
     point_at_summaries(b, job, launch);
 
@@ -277,7 +280,8 @@ static void add_bias_gradient(builder *b) {
     const int64_t planes = (b->call->batch / size.batch) * (heads / size.heads);
     const double cost =
         (double)planes * tile_cost(program, d_bias->token_stride ? step : b->call->q_len);
-    add_stage(b, vka__tiled_slot(VKA_JOB_BIAS_GRADIENT, b->aligned), PHASE_ATTEND, size, cost);
+    add_dispatch(b, vka__tiled_program_id(VKA_JOB_BIAS_GRADIENT, b->aligned), PHASE_ATTEND, size,
+                 cost);
 }
 
 /* ---- The passes ---- */
@@ -338,20 +342,20 @@ static void add_backward(builder *b) {
     }
     if (call->d_bias.address != 0) add_bias_gradient(b);
     if (call->d_sinks.address != 0) {
-        add_stage(b, VKA_SHADER_SINK_GRADIENT, PHASE_ATTEND,
-                  (grid){1, b->recipe->problem.q_heads, 1, 1},
-                  traffic(b->extents.query_entries * b->extents.query_tokens, 4));
+        add_dispatch(b, VKA_SHADER_SINK_GRADIENT, PHASE_ATTEND,
+                     (grid){1, b->recipe->problem.q_heads, 1, 1},
+                     traffic(b->extents.query_entries * b->extents.query_tokens, 4));
     }
 }
 
-/* Stable, so that stages keep their order within a phase. */
+/* Stable, so that dispatches keep their order within a phase. */
 static void sort_by_phase(vka__schedule *schedule) {
-    for (int i = 1; i < schedule->stage_count; i++) {
-        for (vka__stage *stage = &schedule->stages[i];
-             stage > schedule->stages && stage[-1].phase > stage->phase; stage--) {
-            const vka__stage later = stage[-1];
-            stage[-1] = *stage;
-            *stage = later;
+    for (int i = 1; i < schedule->dispatch_count; i++) {
+        for (vka__dispatch *dispatch = &schedule->dispatches[i];
+             dispatch > schedule->dispatches && dispatch[-1].phase > dispatch->phase; dispatch--) {
+            const vka__dispatch later = dispatch[-1];
+            dispatch[-1] = *dispatch;
+            *dispatch = later;
         }
     }
 }
@@ -368,7 +372,7 @@ vka_status vka__schedule_make(const vka__recipe *recipe, const vka__listed_call 
     schedule->splits = (vka__splits){.count = 1};
     schedule->cost = 0;
     schedule->workspace = (vka__workspace){.size = sizeof(vka__parameters)};
-    schedule->stage_count = 0;
+    schedule->dispatch_count = 0;
     builder b = {.recipe = recipe,
                  .call = resolved,
                  .schedule = schedule,
@@ -383,8 +387,8 @@ vka_status vka__schedule_make(const vka__recipe *recipe, const vka__listed_call 
     if (resolved->pass == VKA_PASS_MERGE) add_combine(&b, resolved->part_count, 0);
     sort_by_phase(schedule);
 
-    for (int i = 0; i < schedule->stage_count; i++) {
-        if (schedule->stages[i].groups > INT32_MAX) {
+    for (int i = 0; i < schedule->dispatch_count; i++) {
+        if (schedule->dispatches[i].workgroups > INT32_MAX) {
             return vka__fail(error, VKA_ERROR_UNSUPPORTED, "grid-range",
                              "call.batch is %" PRId64 ", q_len %" PRId64 " and k_len %" PRId64
                              "; that takes more than %d workgroups, so split the call",
@@ -394,15 +398,16 @@ vka_status vka__schedule_make(const vka__recipe *recipe, const vka__listed_call 
     return VKA_OK;
 }
 
-uint32_t vka__groups_before_slice(const vka__schedule *schedule, int stage, uint32_t slice,
-                                  uint32_t count) {
-    const vka__stage *stages = schedule->stages;
-    if (slice >= count) return (uint32_t)stages[stage].groups;
+uint32_t vka__workgroups_before_slice(const vka__schedule *schedule, int dispatch, uint32_t slice,
+                                      uint32_t count) {
+    const vka__dispatch *dispatches = schedule->dispatches;
+    if (slice >= count) return (uint32_t)dispatches[dispatch].workgroups;
     double budget = schedule->cost * slice / count;
-    for (int i = 0; i < stage; i++) budget -= (double)stages[i].groups * stages[i].group_cost;
-    const double groups = budget / stages[stage].group_cost;
-    return groups <= 0
-               ? 0
-               : (uint32_t)(groups < (double)stages[stage].groups ? groups
-                                                                  : (double)stages[stage].groups);
+    for (int i = 0; i < dispatch; i++)
+        budget -= (double)dispatches[i].workgroups * dispatches[i].workgroup_cost;
+    const double workgroups = budget / dispatches[dispatch].workgroup_cost;
+    return workgroups <= 0 ? 0
+                           : (uint32_t)(workgroups < (double)dispatches[dispatch].workgroups
+                                            ? workgroups
+                                            : (double)dispatches[dispatch].workgroups);
 }

@@ -6,31 +6,33 @@
 #include "select/call/splits.h"
 #include "select/call/workspace.h"
 
-typedef struct vka__stage {
-    int slot;  /* Of its program in the recipe. */
-    int phase; /* A stage waits for those of earlier phases. */
-    uint64_t groups;
-    double group_cost;
+/* One grid of one kernel. It is recorded in several commands where it passes the device's limit. */
+typedef struct vka__dispatch {
+    int program_id;
+    int phase; /* A dispatch waits for those of earlier phases. */
+    uint64_t workgroups;
+    double workgroup_cost;
     vka__launch launch; /* Its addresses are offsets into the workspace. */
-} vka__stage;
+} vka__dispatch;
 
-enum { VKA_MAX_STAGES = 28 };
+enum { VKA_MAX_DISPATCHES = 28 };
 
 typedef struct vka__schedule {
     vka__kernel kernel; /* The main one, unless the call is a merge. */
     vka__splits splits;
     double cost;
     vka__workspace workspace;
-    int stage_count;
-    vka__stage stages[VKA_MAX_STAGES];
+    int dispatch_count;
+    vka__dispatch dispatches[VKA_MAX_DISPATCHES];
 } vka__schedule;
 
 /* Fails only for a call with more workgroups than can be numbered. */
 vka_status vka__schedule_make(const vka__recipe *recipe, const vka__listed_call *listed,
                               vka__schedule *schedule, vka_error *error);
 
-/* How many of a stage's workgroups come before slice `slice` of `count`, which may be `count`. */
-uint32_t vka__groups_before_slice(const vka__schedule *schedule, int stage, uint32_t slice,
-                                  uint32_t count);
+/* How many of a dispatch's workgroups come before slice `slice` of `count`, which may be `count`.
+ */
+uint32_t vka__workgroups_before_slice(const vka__schedule *schedule, int dispatch, uint32_t slice,
+                                      uint32_t count);
 
 #endif

@@ -107,19 +107,19 @@ vka__splits vka__splits_backward(const vka__recipe *recipe, const vka__extents *
     const vka__splits none = {.count = 1};
     const int64_t wave = wave_size(recipe, kernel), streamed = queries * recipe->group;
     const uint64_t rows = vka__key_rows(recipe, extents);
-    const uint64_t groups =
+    const uint64_t workgroups =
         vka__saturating_mul((uint64_t)(extents->batch * recipe->problem.kv_heads),
                             (uint64_t)vka__ceil_div(extents->k_len, vka__tile_rows(program)));
-    if (rows == 0 || groups == 0 || groups > (uint64_t)wave / 2) return none;
+    if (rows == 0 || workgroups == 0 || workgroups > (uint64_t)wave / 2) return none;
 
-    int64_t count = vka__min(wave / (int64_t)groups, vka__most_splits(streamed));
+    int64_t count = vka__min(wave / (int64_t)workgroups, vka__most_splits(streamed));
     count = vka__min(count, (int64_t)(vka__splits_most_key_rows(recipe) / rows));
     if (count > recipe->group) count -= count % recipe->group;
     if (count <= 1) return none;
 
     /* dQ, with three products for these four, keeps some of the idle units busy in any case. */
     const int64_t quarters = is_triangular(&recipe->problem, extents) ? 4 : 7;
-    const int64_t all_work = streamed * (int64_t)groups * quarters / (4 * wave);
+    const int64_t all_work = streamed * (int64_t)workgroups * quarters / (4 * wave);
     const int64_t time = vka__max(streamed / count, all_work) + START_TIME +
                          merge_time(recipe, kernel, (int64_t)rows * count);
     return time < streamed ? (vka__splits){(uint32_t)count, 0, rows * (uint64_t)count} : none;

@@ -67,7 +67,7 @@ typedef struct vka__abilities {
     uint32_t max_subgroup_size;
     uint32_t max_subgroups; /* In a workgroup. */
     uint32_t max_threads;
-    uint32_t max_groups; /* In a dispatch. */
+    uint32_t max_workgroups; /* In a dispatch. */
     uint32_t shared_memory_size;
     uint32_t compute_units; /* 0: the driver does not say. */
 } vka__abilities;

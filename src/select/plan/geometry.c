@@ -76,9 +76,9 @@ static uint32_t lay_out_staging(vka__program *program) {
 /* Returns the size of the staging buffers, which is part of constants.pool_size. */
 static uint32_t lay_out(const vka__tiles *tiles, vka__program *program) {
     vka__constants *c = &program->constants;
-    c->teams_down = tiles->groups;
+    c->teams_down = tiles->teams_down;
     c->stack = tiles->stack;
-    c->teams_across = tiles->slices;
+    c->teams_across = tiles->teams_across;
     c->step = tiles->step;
     c->strip = tiles->strip ? tiles->strip : tiles->step;
     c->pieces = tiles->pieces;
@@ -119,10 +119,10 @@ static void make_consistent(const vka__abilities *limits, const vka__program *pr
         teams = (uint32_t)vka__min(teams, threads / c->team_size);
     }
 
-    tiles->slices = within(within(tiles->slices, 1, fragments), 1, teams);
-    tiles->groups = within(tiles->groups, 1, teams / tiles->slices);
+    tiles->teams_across = within(within(tiles->teams_across, 1, fragments), 1, teams);
+    tiles->teams_down = within(tiles->teams_down, 1, teams / tiles->teams_across);
     tiles->stack = within(tiles->stack, 1, VKA_MAX_STACK);
-    const uint32_t team_fragments = ceil_div(fragments, tiles->slices);
+    const uint32_t team_fragments = ceil_div(fragments, tiles->teams_across);
     tiles->pieces = within(tiles->pieces, 1, team_fragments);
     tiles->pieces = (uint16_t)ceil_div(team_fragments, ceil_div(team_fragments, tiles->pieces));
     tiles->step =
@@ -156,8 +156,8 @@ static bool shrink(vka__tiles *tiles, const vka__constants *c, uint32_t staging)
         }
     }
     return halve(&tiles->step, c->fragment) || halve(&tiles->stack, 1) ||
-           (2 * staging < c->pool_size && halve(&tiles->groups, 1)) || halve(&tiles->slices, 1) ||
-           halve(&tiles->groups, 1);
+           (2 * staging < c->pool_size && halve(&tiles->teams_down, 1)) ||
+           halve(&tiles->teams_across, 1) || halve(&tiles->teams_down, 1);
 }
 
 void vka__geometry_fit_blocks(const vka__constants *c, vka__tiles *tiles) {
@@ -165,9 +165,10 @@ void vka__geometry_fit_blocks(const vka__constants *c, vka__tiles *tiles) {
     const uint32_t held = c->holds_keys ? c->key_block_size : c->query_block_size;
     const uint32_t streamed = c->holds_keys ? c->query_block_size : c->key_block_size;
     /* Teams go first, since a stack saves loads. */
-    while (held % (larger(tiles->groups, 1) * larger(tiles->stack, 1) * c->fragment_rows) != 0) {
-        if (tiles->groups > 1) {
-            tiles->groups--;
+    while (held % (larger(tiles->teams_down, 1) * larger(tiles->stack, 1) * c->fragment_rows) !=
+           0) {
+        if (tiles->teams_down > 1) {
+            tiles->teams_down--;
         } else {
             tiles->stack--;
         }

@@ -159,7 +159,7 @@ static uint32_t care_of(const vka_problem *problem, const vka__program *program)
 
 static void describe_job(vka__target target, vka__table profile, int job, vka__recipe *recipe) {
     const vka_problem *problem = &recipe->problem;
-    vka__program *program = &recipe->programs[vka__tiled_slot(job, false)];
+    vka__program *program = &recipe->programs[vka__tiled_program_id(job, false)];
     vka__matrices matrices = *choose_operands(&target, problem, job, program);
     /* The bias gradient is bound by its writes, so modules for each layout would only add size. */
     if (job == VKA_JOB_BIAS_GRADIENT && matrices.path == VKA_PATH_MATRIX) {
@@ -187,7 +187,7 @@ static void describe_job(vka__target target, vka__table profile, int job, vka__r
     vka__geometry_fit(&target.abilities, &row.tiles, program);
     if (job < VKA_KERNEL_COUNT) recipe->rows[job] = row;
 
-    vka__program *aligned = &recipe->programs[vka__tiled_slot(job, true)];
+    vka__program *aligned = &recipe->programs[vka__tiled_program_id(job, true)];
     *aligned = *program;
     aligned->constants.aligned = true;
 }
@@ -202,9 +202,9 @@ vka__kernel vka__recipe_forward_kernel(const vka__recipe *recipe, int64_t batch,
     if (recipe->problem.max_k_len <= VKA_FEW_KEYS) return VKA_KERNEL_FORWARD_SMALL;
     const int64_t tiles =
         vka__ceil_div(rows, vka__tile_rows(vka__recipe_job(recipe, VKA_KERNEL_FORWARD)));
-    const uint64_t groups =
+    const uint64_t workgroups =
         vka__saturating_mul((uint64_t)(batch * recipe->problem.kv_heads), (uint64_t)tiles);
-    return groups < recipe->compute_units ? VKA_KERNEL_FORWARD_SMALL : VKA_KERNEL_FORWARD;
+    return workgroups < recipe->compute_units ? VKA_KERNEL_FORWARD_SMALL : VKA_KERNEL_FORWARD;
 }
 
 /* The proof reads K once more, which is too dear for decode, and knows nothing of ALiBi. With one
@@ -234,8 +234,9 @@ int64_t vka__recipe_most_query_splits(const vka__recipe *recipe) {
 static void need_job(vka__recipe *recipe, int job) {
     const vka_problem *problem = &recipe->problem;
     const vka__constants *c = &vka__recipe_job(recipe, job)->constants;
-    recipe->is_needed[vka__tiled_slot(job, true)] = (c->width_qk | c->width_v) % 2 == 0;
-    recipe->is_needed[vka__tiled_slot(job, false)] = !(problem->promises & VKA_PROMISE_ALIGNED);
+    recipe->is_needed[vka__tiled_program_id(job, true)] = (c->width_qk | c->width_v) % 2 == 0;
+    recipe->is_needed[vka__tiled_program_id(job, false)] =
+        !(problem->promises & VKA_PROMISE_ALIGNED);
     recipe->is_needed[VKA_SHADER_SUMMARISE] |= c->masked != 0 || c->bias_type != 0;
     recipe->is_needed[VKA_SHADER_BOUND_SCORES] |= vka__recipe_skips_faint(recipe, job);
     recipe->is_needed[VKA_SHADER_SUMMARISE_BLOCKS] |= c->key_block_size != 0;

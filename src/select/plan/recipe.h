@@ -11,11 +11,11 @@ enum {
     VKA_JOB_BACKWARD_V = VKA_KERNEL_COUNT, /* dV, when it is computed apart from dK. */
     VKA_JOB_BIAS_GRADIENT,
     VKA_TILED_JOB_COUNT,
-    /* Programs are indexed by a small vka__shader, or by vka__tiled_slot. */
-    VKA_SLOT_COUNT = VKA_SMALL_SHADER_COUNT + 2 * VKA_TILED_JOB_COUNT
+    /* A program's id is a small vka__shader, or a vka__tiled_program_id. */
+    VKA_PROGRAM_COUNT = VKA_SMALL_SHADER_COUNT + 2 * VKA_TILED_JOB_COUNT
 };
 
-static inline int vka__tiled_slot(int job, bool aligned) {
+static inline int vka__tiled_program_id(int job, bool aligned) {
     return VKA_SMALL_SHADER_COUNT + 2 * job + aligned;
 }
 
@@ -25,8 +25,8 @@ typedef struct vka__recipe {
     uint32_t compute_units;
     vka__tuning_row rows[VKA_KERNEL_COUNT]; /* As fitted. */
     /* Every job is described, but only the needed ones are to be compiled. */
-    vka__program programs[VKA_SLOT_COUNT];
-    bool is_needed[VKA_SLOT_COUNT];
+    vka__program programs[VKA_PROGRAM_COUNT];
+    bool is_needed[VKA_PROGRAM_COUNT];
 } vka__recipe;
 
 /* The kernel whose tuning row and form a job takes. */
@@ -52,12 +52,12 @@ static inline void vka__recipe_make(const vka__target *target, vka__table profil
 
 /* A job's program for unaligned tensors. The other has the same tiles. */
 static inline const vka__program *vka__recipe_job(const vka__recipe *recipe, int job) {
-    return &recipe->programs[vka__tiled_slot(job, false)];
+    return &recipe->programs[vka__tiled_program_id(job, false)];
 }
 
 static inline bool vka__recipe_needs(const vka__recipe *recipe, int job) {
-    return recipe->is_needed[vka__tiled_slot(job, false)] ||
-           recipe->is_needed[vka__tiled_slot(job, true)];
+    return recipe->is_needed[vka__tiled_program_id(job, false)] ||
+           recipe->is_needed[vka__tiled_program_id(job, true)];
 }
 
 /* How many query heads a job takes together. A block mask may differ by head, so a tile of many

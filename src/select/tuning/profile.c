@@ -100,9 +100,9 @@ static vka_status parse_row(const reader *in, vka__tuning_row *row, vka_error *e
         uint16_t *value;
         long least, most;
     } fields[] = {{"head", &row->head_size, 1, VKA_MAX_HEAD_SIZE},
-                  {"groups", &tiles->groups, 1, VKA_MAX_GROUPS},
+                  {"groups", &tiles->teams_down, 1, VKA_MAX_TEAMS_DOWN},
                   {"stack", &tiles->stack, 1, VKA_MAX_STACK},
-                  {"slices", &tiles->slices, 1, VKA_MAX_SLICES},
+                  {"slices", &tiles->teams_across, 1, VKA_MAX_TEAMS_ACROSS},
                   {"step", &tiles->step, 1, VKA_MAX_STEP},
                   {"strip", &tiles->strip, 0, VKA_MAX_STEP},
                   {"pieces", &tiles->pieces, 1, VKA_MAX_PIECES},

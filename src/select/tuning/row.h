@@ -26,16 +26,16 @@ enum { VKA_FEW_KEYS = 128 };
 /* "decode-4", "decode-16", "decode-64", "forward-small", "forward", "backward-q", "backward-kv". */
 const char *vka__kernel_name(vka__kernel kernel);
 
-/* A workgroup is groups x slices teams. A team is a subgroup on the matrix paths, where a fragment
- * is 16 x 16 on most devices, and one invocation on the portable path, where it is 1 x 8.
+/* A workgroup is teams_down x teams_across teams. A team is a subgroup on the matrix paths, where a
+ * fragment is 16 x 16 on most devices, and one invocation on the portable path, where it is 1 x 8.
  *
  * Any values within the bounds below are safe: those that a device or a problem cannot take are
  * fitted to it, and vka_call_info reports the fitted row. A count of 0 is the least that works. */
 typedef struct vka__tiles {
-    uint16_t groups;   /* Teams that hold different rows. */
-    uint16_t stack;    /* Fragments of held rows in each team. */
-    uint16_t slices;   /* Teams that share the same rows and split the head's columns. */
-    uint16_t step;     /* Streamed rows staged at a time. */
+    uint16_t teams_down;   /* Teams that hold different rows. */
+    uint16_t stack;        /* Fragments of held rows in each team. */
+    uint16_t teams_across; /* Teams that share the same rows and split the head's columns. */
+    uint16_t step;         /* Streamed rows staged at a time. */
     uint16_t strip;    /* Backward: streamed rows scored at a time; divides `step`. 0: `step`. */
     uint16_t pieces;   /* Parts of the head's columns that a step is staged in. */
     uint16_t prefetch; /* Pieces that are fetched into registers ahead of their use. */
@@ -43,9 +43,9 @@ typedef struct vka__tiles {
 } vka__tiles;
 
 enum {
-    VKA_MAX_GROUPS = 256,
+    VKA_MAX_TEAMS_DOWN = 256,
     VKA_MAX_STACK = 4,
-    VKA_MAX_SLICES = 128,
+    VKA_MAX_TEAMS_ACROSS = 128,
     VKA_MAX_PREFETCH = 2,
     VKA_MAX_STEP = 128,
     VKA_MAX_PIECES = 128

@@ -19,8 +19,13 @@ layout(buffer_reference, std430, buffer_reference_align = 16) readonly buffer Jo
 #define job (Job(launch.parameters).fields)
 
 // A test of the constant itself lets compilers drop the statement before they inline it.
-#define ON_SIDE_WITH(role, name, statement) if (role##_##name) { const uint side = name; statement; }
-#define ON_SIDES_WITH(role, statement) ON_SIDE_WITH(role, QK, statement) ON_SIDE_WITH(role, V, statement)
+#define ON_SIDE_WITH(role, name, statement)                                                        \
+    if (role##_##name) {                                                                           \
+        const uint side = name;                                                                    \
+        statement;                                                                                 \
+    }
+#define ON_SIDES_WITH(role, statement)                                                             \
+    ON_SIDE_WITH(role, QK, statement) ON_SIDE_WITH(role, V, statement)
 
 void find_rows(vka__view matrix, out Address rows[STACK]) {
     UNROLLED (layer, STACK) {

@@ -4,10 +4,10 @@
 
 // clang-format off
 static const vka__tuning_row rows[] = {
-    {MATRIX, FORWARD, 1024, {.groups = 2, .slices = 128, .step = 8}},
-    {MATRIX, BACKWARD_Q, 1024, {.groups = 2, .slices = 128, .step = 8}},
-    {PORTABLE, FORWARD, 1024, {.groups = 16, .slices = 128, .step = 8}},
-    {PORTABLE, BACKWARD_Q, 1024, {.groups = 16, .slices = 128, .step = 8}},
+    {MATRIX, FORWARD, 1024, {.teams_down = 2, .teams_across = 128, .step = 8}},
+    {MATRIX, BACKWARD_Q, 1024, {.teams_down = 2, .teams_across = 128, .step = 8}},
+    {PORTABLE, FORWARD, 1024, {.teams_down = 16, .teams_across = 128, .step = 8}},
+    {PORTABLE, BACKWARD_Q, 1024, {.teams_down = 16, .teams_across = 128, .step = 8}},
 };
 // clang-format on
 

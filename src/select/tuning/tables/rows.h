@@ -1,6 +1,6 @@
 /* Short names for the rows of the tables in this folder, which `vkattn tune` prints in this form:
  *
- *   {path, kernel, head size, {.groups = 4, .step = 32}, .type = BF16, .subgroup_size = 64}
+ *   {path, kernel, head size, {.teams_down = 4, .step = 32}, .type = BF16, .subgroup_size = 64}
  *
  * A field that is left out takes its default; see vka__tiles and vka__tuning_row. The first row
  * that has the type and a large enough head size wins. A decode kernel without a row takes the next

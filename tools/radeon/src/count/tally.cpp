@@ -35,8 +35,8 @@ std::string Tally::summary() const {
         bank_cycles += count.bank_cycles;
         conflict_cycles += count.conflict_cycles;
     }
-    for (const auto &steps : first_group_) traced += steps.size();
-    const Estimate modelled = estimate(launch_, program_, first_group_);
+    for (const auto &steps : first_workgroup_) traced += steps.size();
+    const Estimate modelled = estimate(launch_, program_, first_workgroup_);
 
     std::string json = R"({"pipeline": ")" + program_.name() + '"';
     const auto add = [&](const char *key, u64 value) {
@@ -44,7 +44,7 @@ std::string Tally::summary() const {
     };
     add("groups", launch_.group_count());
     add("groups_run", groups_run_);
-    add("waves_in_group", first_group_.size());
+    add("waves_in_group", first_workgroup_.size());
     add("resident_waves", modelled.resident_waves);
     add("simds", modelled.simds);
     add("wave_size", launch_.wave_size);

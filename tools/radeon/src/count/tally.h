@@ -11,7 +11,7 @@ public:
         : launch_(launch), program_(program), counts_(program.instructions().size()) {}
 
     void start_workgroup(u32 waves) {
-        if (++groups_run_ == 1) first_group_.resize(waves);
+        if (++groups_run_ == 1) first_workgroup_.resize(waves);
     }
 
     void add(u32 wave, u32 index, const BankCycles &cycles) {
@@ -19,7 +19,7 @@ public:
         count.runs++;
         count.bank_cycles += cycles.actual;
         count.conflict_cycles += cycles.actual - cycles.without_conflicts;
-        if (groups_run_ == 1) first_group_[wave].push_back({index, cycles.actual});
+        if (groups_run_ == 1) first_workgroup_[wave].push_back({index, cycles.actual});
     }
 
     // Appends a line to FOLDER/dispatches.jsonl, and writes a profile of each instruction beside
@@ -37,7 +37,7 @@ private:
     const Launch &launch_;
     const Program &program_;
     std::vector<Count> counts_;
-    Trace first_group_;
+    Trace first_workgroup_;
     u64 groups_run_ = 0;
 };
 

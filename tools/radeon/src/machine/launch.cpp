@@ -45,8 +45,8 @@ Launch::Launch(const Gpu &gpu, const ShaderRegisters &registers, std::span<const
 
     for (u32 axis = 0; axis < 3; axis++) {
         wants_group_id[axis] = field(rsrc2, 7 + axis, 1);
-        first_group[axis] = initiator & starts_at_zero ? 0 : registers[start_x + axis];
-        groups[axis] = packet[axis] - first_group[axis];
+        first_workgroup[axis] = initiator & starts_at_zero ? 0 : registers[start_x + axis];
+        groups[axis] = packet[axis] - first_workgroup[axis];
         const u32 threads = registers[num_thread_x + axis], partial = threads >> 16;
         group_size[axis] = field(threads, 0, 13);
         last_group_size[axis] =

@@ -23,7 +23,7 @@ struct Launch {
     std::span<const u32> user_data;
     std::array<bool, 3> wants_group_id;
     bool wants_wave_id;
-    Extent first_group, groups;
+    Extent first_workgroup, groups;
     Extent group_size, last_group_size;
 
     u64 group_count() const {

@@ -99,7 +99,7 @@ void Workgroup::run(const Launch &launch, const Program &program, u64 number, Ta
     for (u32 axis = 0; axis < 3; number /= launch.groups[axis++]) {
         const auto position = u32(number % launch.groups[axis]);
         const bool is_last = position + 1 == launch.groups[axis];
-        id[axis] = launch.first_group[axis] + position;
+        id[axis] = launch.first_workgroup[axis] + position;
         size[axis] = is_last ? launch.last_group_size[axis] : launch.group_size[axis];
     }
     const u32 count = launch.waves_in(size);
