@@ -15,6 +15,7 @@ import common
 
 FULL, CAUSAL = "--shape 1,32,32,4096,4096,128,0", "--shape 1,32,32,4096,4096,128,1"
 VIDEO, DECODE = "wan-480p", "llama3-decode-32k"
+ROUNDED = "--dtype fp32 --kv-dtype fp16 --compute-dtype fp16"
 
 
 class Form(NamedTuple):
@@ -32,14 +33,24 @@ def masked(
     return Form(name, "no mask", f"{shape} --mask {mask}", shape, target, passes)
 
 
+def quantised(work: str, kind: str, target: float | None, shape: str) -> Form:
+    return Form(f"{work} from {kind}", "fp16", f"{shape} --kv-dtype {kind}", shape, target)
+
+
 FORMS = [
     Form("Causal as a boolean mask", "the flag", f"{FULL} --mask causal", CAUSAL, 1.25),
     Form("Causal as a mask of -inf", "the flag", f"{FULL} --mask causal-inf", CAUSAL, 1.3),
     Form("Causal as the lowest value", "the flag", f"{FULL} --mask causal-lowest", CAUSAL, 1.4),
     masked("Key padding as an additive mask", "padding", 1.05),
     masked("A dense bias for each head", "bias", 1.45),
+    Form("fp32 Q, rounded, with fp16 K and V", "all fp16", f"{FULL} {ROUNDED}", FULL, 1.1),
+    Form("Head size 100", "head size 128", FULL.replace(",128,", ",100,"), FULL, 1.4),
     masked("Both passes, causal as a mask of -inf", "causal-inf", 0.7, passes="both"),
     masked("Decode with a mask of -inf", "causal-inf", None, DECODE),
+    quantised("Decode", "q8_0", 0.75, DECODE),
+    quantised("Decode", "q4_0", None, DECODE),
+    quantised("Prefill", "q8_0", 1.15, FULL),
+    quantised("Prefill", "q4_0", 1.15, FULL),
     masked("All blocks kept", "all-blocks", 1.05, VIDEO),
     masked("All blocks kept, backward", "all-blocks", 1.05, VIDEO, "backward"),
     masked("A tenth of the blocks", "tenth-blocks", 1 / 7, VIDEO),

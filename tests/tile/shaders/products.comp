@@ -39,16 +39,12 @@ float at_lane_row(vka__view matrix, uint r, uint column) {
     return element_of(matrix, min(lane_row(r), job.rows - 1), column);
 }
 
-PerRow adjustments(uint column) {
-    PerRow values;
-    ROLLED (r, LANE_ROWS) values[r] = at_lane_row(job.adjustments, r, column);
-    return values;
-}
-
 void load_weights(uint side, uint first, uint strip) {
     forget_rescale(side);
     if (first == STEP && strip == 0) {
-        rescales[side] = Rescale(true, adjustments(ADJUST_RESCALE));
+        rescales[side].is_due = true;
+        ROLLED (r, LANE_ROWS)
+            rescales[side].factors[r] = at_lane_row(job.adjustments, r, ADJUST_RESCALE);
     }
     Scores values;
     ROLLED (x, LANE_SCORES)
@@ -110,8 +106,12 @@ void multiply() {
 
 void store(uint side) {
     int exponents[LANE_ROWS];
-    ROLLED (r, LANE_ROWS) exponents[r] = int(at_lane_row(job.adjustments, r, ADJUST_EXPONENT));
-    finish_sums(side, adjustments(ADJUST_FACTOR), exponents);
+    PerRow factors;
+    ROLLED (r, LANE_ROWS) {
+        exponents[r] = int(at_lane_row(job.adjustments, r, ADJUST_EXPONENT));
+        factors[r] = at_lane_row(job.adjustments, r, ADJUST_FACTOR);
+    }
+    finish_sums(side, factors, exponents);
     Address rows[STACK];
     find_rows(job.sums[side], rows);
     store_sums(side, rows, false, ALIGNED);
