@@ -33,7 +33,7 @@ vka__view Memory::matrix(vka_type type, uint32_t rows, uint32_t columns, bool al
     return {.address = reserve(rows * stride) + (aligned ? 0 : size),
             .token_stride = stride,
             .type = type,
-            .aligned = aligned};
+            .alignment = aligned ? VKA_ALIGNED_TO_CHUNKS : VKA_ALIGNED_TO_ELEMENTS};
 }
 
 void Memory::set(const vka__view &matrix, uint32_t row, uint32_t column, double value) {
