@@ -148,8 +148,9 @@ VKA_API vka_status vka_run(vka_runtime *runtime, const vka_problem *problem, con
                            const vka_run_desc *desc, vka_error *error);
 
 /* Runs a call whose addresses are host pointers: copies in, runs, and copies out. A call too large
- * for the device's buffers is split by batch and head. Bytes between an output's elements are left
- * alone. A length, offset or index that is out of range is refused. `desc` may be NULL. */
+ * for the device's buffers or free memory is split by batch and head. Bytes between an output's
+ * elements are left alone. A length, offset or index that is out of range is refused. `desc` may be
+ * NULL. */
 VKA_API vka_status vka_run_host(vka_runtime *runtime, const vka_problem *problem,
                                 const vka_call *call, const vka_run_desc *desc, vka_error *error);
 
@@ -165,6 +166,21 @@ VKA_API vka_status vka_buffer_export(vka_buffer *buffer, int64_t *handle, uint64
 /* The timeline semaphore of vka_run_desc. It starts at 0. */
 VKA_API vka_status vka_runtime_export_semaphore(vka_runtime *runtime, int64_t *handle,
                                                 vka_error *error);
+
+/* Two binary semaphores, for an importer that takes no timeline, such as HIP on Windows. Each must
+ * be waited for once between one signal and the next. */
+typedef enum vka_binary_semaphore {
+    VKA_SEMAPHORE_READY = 0, /* The importer signals it. */
+    VKA_SEMAPHORE_DONE = 1   /* The importer waits for it. */
+} vka_binary_semaphore;
+
+VKA_API vka_status vka_runtime_export_binary_semaphore(vka_runtime *runtime,
+                                                       vka_binary_semaphore which, int64_t *handle,
+                                                       vka_error *error);
+/* Neither waits on the host. The runtime's later work starts once VKA_SEMAPHORE_READY is signalled,
+ * and VKA_SEMAPHORE_DONE is signalled once its earlier work has ended. */
+VKA_API vka_status vka_runtime_await_ready(vka_runtime *runtime, vka_error *error);
+VKA_API vka_status vka_runtime_signal_done(vka_runtime *runtime, vka_error *error);
 
 #ifdef __cplusplus
 }

@@ -29,6 +29,8 @@ MAX_MERGE_PARTS = 16
 BLOCK_MULTIPLE = 64
 LOG_WARNING = 1
 BUFFER_EXPORTABLE = 1
+SEMAPHORE_READY = 0
+SEMAPHORE_DONE = 1
 
 TYPES = {"float16": 1, "bfloat16": 2, "float32": 3}
 FORMATS = {"q8_0": 4, "q4_0": 5, "q4_1": 6, "q5_0": 7, "q5_1": 8, "iq4_nl": 9}
@@ -197,6 +199,9 @@ _FALLIBLE: dict[str, tuple[Any, ...]] = {
     "vka_runtime_trim": (c_void_p,),
     "vka_runtime_wait": (c_void_p,),
     "vka_runtime_export_semaphore": (c_void_p, POINTER(c_int64)),
+    "vka_runtime_export_binary_semaphore": (c_void_p, c_int, POINTER(c_int64)),
+    "vka_runtime_await_ready": (c_void_p,),
+    "vka_runtime_signal_done": (c_void_p,),
     "vka_buffer_create": (c_void_p, c_uint64, c_uint32, POINTER(c_void_p)),
     "vka_buffer_write": (c_void_p, c_uint64, c_void_p, c_uint64),
     "vka_buffer_read": (c_void_p, c_uint64, c_void_p, c_uint64),

@@ -120,11 +120,15 @@ class Runtime:
         on_host: bool,
         copied_bytes: int,
         timeline: tuple[int, int] | None = None,
+        part_of: _trace.Recording | None = None,
     ) -> None:
-        """Runs a call. Given the semaphore's values to wait for and to signal, it does not wait."""
+        """Runs a call. Given the semaphore's values to wait for and to signal, it does not wait.
+
+        The caller publishes the recording that it passes.
+        """
         desc = _abi.RunDesc(ctypes.sizeof(_abi.RunDesc), clamp_indices=True)
-        listeners = _trace.active.copy()
-        timed = any(listener.timed for listener in listeners)
+        recording = part_of or _trace.Recording()
+        listeners, timed = recording.listeners, recording.timed
         if timeline:
             desc.wait_value, desc.signal_value = timeline
             desc.no_wait = not timed
@@ -159,8 +163,9 @@ class Runtime:
                 copied_bytes=copied_bytes,
                 device_seconds=desc.device_seconds.contents.value if timed else None,
             )
-            for listener in listeners:
-                listener.on_call(record)
+            recording.add(record)
+            if not part_of:
+                recording.publish()
 
     def close(self) -> None:
         with self._lock:

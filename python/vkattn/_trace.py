@@ -4,7 +4,7 @@ import contextlib
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,31 @@ class Listener:
 
 
 active: list[Listener] = []
+
+
+class Recording:
+    """Gathers the records of a call's pieces into one, for those who listened when it began."""
+
+    def __init__(self) -> None:
+        self.listeners = active.copy()
+        self.timed = any(listener.timed for listener in self.listeners)
+        self._record: CallRecord | None = None
+
+    def add(self, piece: CallRecord) -> None:
+        first = self._record
+        self._record = piece
+        if first:
+            seconds = (first.device_seconds or 0) + (piece.device_seconds or 0)
+            self._record = replace(
+                first,
+                copied_bytes=first.copied_bytes + piece.copied_bytes,
+                device_seconds=seconds if self.timed else None,
+            )
+
+    def publish(self) -> None:
+        if self._record:
+            for listener in self.listeners:
+                listener.on_call(self._record)
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-/* A lock that is not recursive, on POSIX and Win32. */
+/* A lock that is not recursive, and a condition variable, on POSIX and Win32. */
 #ifndef VKA_BASE_MUTEX_H
 #define VKA_BASE_MUTEX_H
 
@@ -6,11 +6,17 @@
 typedef struct vka__mutex {
     void *handle; /* An SRWLOCK, without <windows.h> in every file. */
 } vka__mutex;
+typedef struct vka__condition {
+    void *handle;
+} vka__condition;
 #else
 #include <pthread.h>
 typedef struct vka__mutex {
     pthread_mutex_t handle;
 } vka__mutex;
+typedef struct vka__condition {
+    pthread_cond_t handle;
+} vka__condition;
 #endif
 
 /* Cannot fail. */
@@ -18,5 +24,11 @@ void vka__mutex_init(vka__mutex *mutex);
 void vka__mutex_destroy(vka__mutex *mutex);
 void vka__mutex_lock(vka__mutex *mutex);
 void vka__mutex_unlock(vka__mutex *mutex);
+
+void vka__condition_init(vka__condition *condition);
+void vka__condition_destroy(vka__condition *condition);
+/* May also return without a wake. */
+void vka__condition_wait(vka__condition *condition, vka__mutex *held);
+void vka__condition_wake_all(vka__condition *condition);
 
 #endif

@@ -2,8 +2,8 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/workers.h"
 #include "cli/measure/masks.h"
-#include "cli/system/threads.h"
 #include "select/device/quirks.h"
 #include "select/tuning/row.h"
 
@@ -195,7 +195,7 @@ static const option table[] = {
     {"--warm-up", "SECONDS", TIMING, "The longest warm-up after the GPU was idle. Default: 0.3",
      AT(warm_up), parse_seconds, 0, 3600},
     {"--jobs", "N", TIMING | CLI_CHECK, "Threads that compile pipelines. Default: one for each core",
-     AT(jobs), parse_integer, 1, CLI_MAX_THREADS},
+     AT(jobs), parse_integer, 1, VKA__MAX_THREADS},
     {"--device", "INDEX|NAME", ALL | REPORTING, "Default: VKATTN_DEVICE, else the most capable",
      AT(device), parse_text},
     {"--path", "auto|matrix|matrix-shared|portable", ALL, "Default: VKATTN_KERNEL, else the best",

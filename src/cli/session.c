@@ -57,10 +57,10 @@ static vka_status use_profile(const cli_session *session, const char *path, vka_
 
 vka_status cli_session_open(cli_session *session, const cli_options *options, cli_purpose purpose,
                             vka_error *error) {
-    const int64_t jobs = options->jobs ? options->jobs : cli_core_count();
+    const int64_t jobs = options->jobs ? options->jobs : (int64_t)vka__core_count();
     *session = (cli_session){.options = options,
                              .purpose = purpose,
-                             .jobs = (size_t)vka__min(jobs, CLI_MAX_THREADS),
+                             .jobs = (size_t)vka__min(jobs, VKA__MAX_THREADS),
                              .device = {.struct_size = sizeof session->device},
                              .context = {.struct_size = sizeof session->context}};
     /* Candidates would swamp the pipeline cache on disk. */

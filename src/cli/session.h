@@ -2,8 +2,8 @@
 #ifndef VKA_CLI_SESSION_H
 #define VKA_CLI_SESSION_H
 
+#include "base/workers.h"
 #include "cli/options.h"
-#include "cli/system/threads.h"
 #include "runtime/hooks.h"
 
 #include <stdio.h>
@@ -31,7 +31,7 @@ typedef struct cli_session {
     /* More contexts on the runtime's device and pipeline cache. A profile belongs to a context, so
      * each thread that compiles a candidate needs its own. */
     size_t spare_count;
-    vka_context *spares[CLI_MAX_THREADS];
+    vka_context *spares[VKA__MAX_THREADS];
 } cli_session;
 
 /* Close it also after a failure. */

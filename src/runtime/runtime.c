@@ -34,6 +34,7 @@ static vka_status choose_device(vka_runtime *runtime, const vka__settings *setti
         gpu->driver = driver;
         gpu->physical_device = list.handles[chosen];
         gpu->info = list.candidates[chosen].info;
+        gpu->extras = list.candidates[chosen].extras;
     }
     vka__free(&driver->allocator, list.candidates);
     VKA_TRY(status);
@@ -212,6 +213,7 @@ vka_status vka__runtime_enter(vka_runtime *runtime, vka_error *error) {
 
 vka_status vka__runtime_leave(vka_runtime *runtime, vka_status status) {
     if (status == VKA_ERROR_DEVICE_LOST) runtime->lost = true;
+    runtime->queue.borrowed_count = 0;
     vka__mutex_unlock(&runtime->lock);
     return status;
 }

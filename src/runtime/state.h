@@ -36,15 +36,23 @@ struct vka_runtime {
 
 /* Takes the lock, unless it fails: `runtime` is NULL or its device is lost. */
 vka_status vka__runtime_enter(vka_runtime *runtime, vka_error *error);
-/* Gives the lock back, and returns `status`. */
+/* Gives the lock and the borrowed buffers back, and returns `status`. */
 vka_status vka__runtime_leave(vka_runtime *runtime, vka_status status);
+
+/* For a function that recovers from some failures: only one that it returns may reach `error`. */
+static inline vka_status vka__report_last(vka_status status, const vka_error *last,
+                                          vka_error *error) {
+    if (status != VKA_OK && error) *error = *last;
+    return status;
+}
 
 /* Writes the pipeline cache if anything was compiled. Done at once, since many programs exit
  * without destroying their runtime. */
 void vka__runtime_save_pipelines(vka_runtime *runtime);
 
-/* Refuses a resolved call that reaches outside the runtime's buffers. */
-vka_status vka__runtime_check_addresses(vka_runtime *runtime, const vka_problem *problem,
-                                        const vka_call *call, vka_error *error);
+/* Borrows the exportable buffers that a resolved call uses, and refuses a call that reaches outside
+ * the runtime's buffers. */
+vka_status vka__runtime_find_buffers(vka_runtime *runtime, const vka_problem *problem,
+                                     const vka_call *call, vka_error *error);
 
 #endif

@@ -55,6 +55,10 @@ PINNED(vka_status, vka_run_host, vka_runtime *, const vka_problem *, const vka_c
 PINNED(vka_status, vka_runtime_wait, vka_runtime *, vka_error *);
 PINNED(vka_status, vka_buffer_export, vka_buffer *, int64_t *, uint64_t *, vka_error *);
 PINNED(vka_status, vka_runtime_export_semaphore, vka_runtime *, int64_t *, vka_error *);
+PINNED(vka_status, vka_runtime_export_binary_semaphore, vka_runtime *, vka_binary_semaphore,
+       int64_t *, vka_error *);
+PINNED(vka_status, vka_runtime_await_ready, vka_runtime *, vka_error *);
+PINNED(vka_status, vka_runtime_signal_done, vka_runtime *, vka_error *);
 
 #define PINNED_CALLBACK(result, type, ...)                                                         \
     _Static_assert(_Generic((type)0, result (*)(__VA_ARGS__): 1, default: 0), #type)

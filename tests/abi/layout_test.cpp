@@ -141,6 +141,7 @@ TEST(Constants, KeepTheirValues) {
     expect_values({VKA_RUNTIME_NO_PIPELINE_CACHE, VKA_RUNTIME_NO_PROFILE, VKA_RUNTIME_VALIDATE},
                   {1, 2, 4});
     expect_values({VKA_BUFFER_EXPORTABLE}, {1});
+    expect_values({VKA_SEMAPHORE_READY, VKA_SEMAPHORE_DONE}, {0, 1});
     EXPECT_EQ(VKA_WORKSPACE_ALIGNMENT, 16);
 }
 

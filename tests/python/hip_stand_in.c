@@ -1,14 +1,20 @@
-/* HIP's external-memory functions for a GPU that is lavapipe. Its exported memory is a file that
- * can be mapped, so a "device pointer" is a host pointer and CPU tensors can play a GPU's. */
+/* HIP's external memory and semaphores, for a GPU that is lavapipe. Its exported memory is a file
+ * that can be mapped, so a "device pointer" is a host pointer and CPU tensors can play a GPU's. A
+ * binary semaphore is an eventfd, and streams run at once.
+ *
+ * Lavapipe is device 1. Device 0 is another GPU, as on a desktop with an integrated one. */
 #include <hip/hip_runtime_api.h>
 
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-enum { DEDICATED = 1, MAX_IMPORTS = 64 };
+enum { DEDICATED = 1, MAX_IMPORTS = 64, LAVAPIPE = 1 };
 
 /* What Mesa puts at the start of the file. */
 typedef struct file_header {
@@ -24,22 +30,32 @@ typedef struct import {
 } import;
 
 static import imports[MAX_IMPORTS];
+static _Thread_local int current_device;
 
 /* For the tests to read and set. */
 int stand_in_live_imports;
 int stand_in_last_error;
 int stand_in_refuses_imports;
 int stand_in_keeps_writes_private;
+int stand_in_is_full;
+int stand_in_refuses_waits;
 
 static hipError_t fail(hipError_t error) {
     stand_in_last_error = (int)error;
     return error;
 }
 
+hipError_t hipSetDevice(int deviceId) {
+    current_device = deviceId;
+    return hipSuccess;
+}
+
 hipError_t hipImportExternalMemory(hipExternalMemory_t *extMem_out,
                                    const hipExternalMemoryHandleDesc *memHandleDesc) {
     const hipExternalMemoryHandleDesc *desc = memHandleDesc;
     if (stand_in_refuses_imports) return fail(hipErrorNotSupported);
+    if (stand_in_is_full) return fail(hipErrorOutOfMemory);
+    if (current_device != LAVAPIPE) return fail(hipErrorInvalidDevice);
     struct stat status;
     if (desc->type != hipExternalMemoryHandleTypeOpaqueFd || desc->flags != DEDICATED ||
         fstat(desc->handle.fd, &status) != 0 || desc->size > (size_t)status.st_size) {
@@ -91,13 +107,55 @@ hipError_t hipDestroyExternalMemory(hipExternalMemory_t extMem) {
     return hipSuccess;
 }
 
+hipError_t hipImportExternalSemaphore(hipExternalSemaphore_t *extSem_out,
+                                      const hipExternalSemaphoreHandleDesc *semHandleDesc) {
+    if (current_device != LAVAPIPE) return fail(hipErrorInvalidDevice);
+    if (semHandleDesc->type != hipExternalSemaphoreHandleTypeOpaqueFd) {
+        return fail(hipErrorInvalidValue);
+    }
+    int *descriptor = malloc(sizeof *descriptor);
+    if (!descriptor) return fail(hipErrorOutOfMemory);
+    *descriptor = dup(semHandleDesc->handle.fd);
+    *extSem_out = descriptor;
+    return hipSuccess;
+}
+
+static int is_signalled(int descriptor) {
+    struct pollfd request = {descriptor, POLLIN, 0};
+    return poll(&request, 1, 0) == 1;
+}
+
+hipError_t hipSignalExternalSemaphoresAsync(const hipExternalSemaphore_t *extSemArray,
+                                            const hipExternalSemaphoreSignalParams *paramsArray,
+                                            unsigned int numExtSems, hipStream_t stream) {
+    (void)stream;
+    const int descriptor = *(const int *)extSemArray[0];
+    if (numExtSems != 1 || paramsArray->flags != 0 || is_signalled(descriptor)) {
+        return fail(hipErrorInvalidValue);
+    }
+    return eventfd_write(descriptor, 1) == 0 ? hipSuccess : fail(hipErrorInvalidValue);
+}
+
+hipError_t hipWaitExternalSemaphoresAsync(const hipExternalSemaphore_t *extSemArray,
+                                          const hipExternalSemaphoreWaitParams *paramsArray,
+                                          unsigned int numExtSems, hipStream_t stream) {
+    (void)stream;
+    if (stand_in_refuses_waits) return fail(hipErrorNotSupported);
+    const int descriptor = *(const int *)extSemArray[0];
+    if (numExtSems != 1 || paramsArray->flags != 0 || !is_signalled(descriptor)) {
+        return fail(hipErrorInvalidValue);
+    }
+    eventfd_t count;
+    return eventfd_read(descriptor, &count) == 0 ? hipSuccess : fail(hipErrorInvalidValue);
+}
+
 hipError_t hipDeviceGetPCIBusId(char *pciBusId, int len, int device) {
-    if (device != 0) return fail(hipErrorInvalidDevice);
-    (void)snprintf(pciBusId, (size_t)len, "0000:c3:00.1");
+    (void)snprintf(pciBusId, (size_t)len, device == LAVAPIPE ? "0000:c3:00.1" : "0000:03:00.0");
     return hipSuccess;
 }
 
 const char *hipGetErrorName(hipError_t hip_error) {
+    if (hip_error == hipErrorOutOfMemory) return "hipErrorOutOfMemory";
     return hip_error == hipErrorNotSupported ? "hipErrorNotSupported" : "hipErrorInvalidValue";
 }
 

@@ -5,6 +5,8 @@ import math
 
 import torch
 
+import vkattn.torch
+
 UNIT = {torch.float16: 2**-11, torch.bfloat16: 2**-8, torch.float32: 2**-18}
 
 
@@ -93,6 +95,10 @@ def assert_close(found, wanted, units=2, dtype=None):
     bound = units * UNIT[dtype or found.dtype]
     found, wanted = found.detach().cpu().double(), wanted.detach().cpu().double()
     assert (found - wanted).norm() <= bound * wanted.norm()
+
+
+def attends_rightly(x):
+    assert_close(vkattn.torch.attention(x, x.flip(2), -x), attention(x, x.flip(2), -x)[0])
 
 
 def assert_lse_close(found, wanted, dtype=torch.float16):

@@ -14,12 +14,19 @@ from vkattn.torch import _drivers, _execute, _gpu, _sharing
 
 CPU = torch.device("cpu")
 PATH = Path(library._name).with_name("libhip_stand_in.so")
-STREAM = SimpleNamespace(synchronize=lambda: None)
+STREAM = SimpleNamespace(synchronize=lambda: None, cuda_stream=0)
+ORDINAL = 1
 
 
 class HostGpu(_gpu.Gpu):
+    @contextlib.contextmanager
     def guard(self):
-        return contextlib.nullcontext()
+        set_device = ctypes.CDLL(str(PATH)).hipSetDevice
+        set_device(ORDINAL)
+        try:
+            yield
+        finally:
+            set_device(0)
 
     def current_stream(self):
         return STREAM
@@ -27,14 +34,26 @@ class HostGpu(_gpu.Gpu):
     def synchronize(self):
         pass
 
-    def wrap(self, pointer, size, owner):
-        memory = (ctypes.c_uint8 * size).from_address(pointer)
-        memory.owner = owner
-        return torch.frombuffer(memory, dtype=torch.uint8)
-
 
 def variable(name):
     return ctypes.c_int.in_dll(ctypes.CDLL(str(PATH)), f"stand_in_{name}")
+
+
+@contextlib.contextmanager
+def fault(name):
+    variable(name).value = 1
+    try:
+        yield
+    finally:
+        variable(name).value = 0
+
+
+def sharing_of(device):
+    return _execute.get_sharing(torch.empty(0, device=device).device)
+
+
+def held_bytes(device):
+    return sum(block.size for block in sharing_of(device).memory.blocks.values())
 
 
 @contextlib.contextmanager
@@ -47,7 +66,7 @@ def installed():
         pytest.skip(f"{PATH} was not built")
 
     def start(_):
-        driver = _drivers.Hip(str(PATH), 0)
+        driver = _drivers.Hip(str(PATH), ORDINAL)
         driver.vendor_id = device.vendor_id
         return _sharing.Sharing(HostGpu(CPU), driver)
 

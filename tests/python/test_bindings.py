@@ -81,20 +81,24 @@ def test_vkattn():
     check("vkattn/runtime.h", Path(__file__).parents[2] / "include", claims)
 
 
+SEMAPHORE = {"value": "params.fence.value", "unused": None}
+
+
 def test_cuda():
-    semaphore = {"value": "params.fence.value", "unused": None}
     claims = [
         *struct_claims(_drivers.MemoryHandleDesc, "CUDA_EXTERNAL_MEMORY_HANDLE_DESC"),
         *struct_claims(_drivers.MemoryBufferDesc, "CUDA_EXTERNAL_MEMORY_BUFFER_DESC"),
         *struct_claims(_drivers.SemaphoreHandleDesc, "CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC"),
         *struct_claims(
-            _drivers.SemaphoreParams, "CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS", semaphore
+            _drivers.SemaphoreParams, "CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS", SEMAPHORE
         ),
-        *struct_claims(_drivers.SemaphoreParams, "CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS", semaphore),
+        *struct_claims(_drivers.SemaphoreParams, "CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS", SEMAPHORE),
         *driver_claims(_drivers.Cuda),
         f"CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD == {_drivers.MEMORY_OPAQUE_FD}",
         f"CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_WIN32 == {_drivers.MEMORY_OPAQUE_WIN32}",
         f"CUDA_EXTERNAL_MEMORY_DEDICATED == {_drivers.MEMORY_DEDICATED}",
+        f"CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD == {_drivers.SEMAPHORE_OPAQUE_FD}",
+        f"CUDA_ERROR_OUT_OF_MEMORY == {_drivers.OUT_OF_MEMORY}",
     ]
     timeline = "CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_TIMELINE_SEMAPHORE"
     claims.append(f"{timeline}_FD == {_drivers.SEMAPHORE_TIMELINE_FD}")
@@ -106,7 +110,12 @@ def test_hip():
     claims = [
         *struct_claims(_drivers.MemoryHandleDesc, "hipExternalMemoryHandleDesc"),
         *struct_claims(_drivers.MemoryBufferDesc, "hipExternalMemoryBufferDesc"),
+        *struct_claims(_drivers.SemaphoreHandleDesc, "hipExternalSemaphoreHandleDesc"),
+        *struct_claims(_drivers.SemaphoreParams, "hipExternalSemaphoreSignalParams", SEMAPHORE),
+        *struct_claims(_drivers.SemaphoreParams, "hipExternalSemaphoreWaitParams", SEMAPHORE),
         *driver_claims(_drivers.Hip),
+        f"hipExternalSemaphoreHandleTypeOpaqueWin32 == {_drivers.SEMAPHORE_OPAQUE_WIN32}",
+        f"hipErrorOutOfMemory == {_drivers.OUT_OF_MEMORY}",
         f"hipExternalMemoryHandleTypeOpaqueFd == {_drivers.MEMORY_OPAQUE_FD}",
         f"hipExternalMemoryHandleTypeOpaqueWin32 == {_drivers.MEMORY_OPAQUE_WIN32}",
         f"hipExternalMemoryDedicated == {_drivers.MEMORY_DEDICATED}",

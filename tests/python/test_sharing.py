@@ -6,7 +6,7 @@ import gc
 import os
 import struct
 from pathlib import Path
-from unittest import mock
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -15,11 +15,13 @@ import torch.nn.functional as F
 import reference
 import stand_in
 import vkattn
-from reference import assert_close, normal
+from reference import assert_close, attends_rightly, normal
+from stand_in import held_bytes, sharing_of
 from vkattn.torch import (
     _drivers,
     _execute,
     _gpu,
+    _shared_memory,
     _sharing,
     attention,
     is_shared,
@@ -28,18 +30,6 @@ from vkattn.torch import (
 )
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA or ROCm")
-
-
-def sharing_of(device):
-    return _execute.get_sharing(torch.empty(0, device=device).device)
-
-
-def held_bytes(device):
-    return sum(block.size for block in sharing_of(device).blocks.values())
-
-
-def attends_rightly(x):
-    assert_close(attention(x, x.flip(2), -x), reference.attention(x, x.flip(2), -x)[0])
 
 
 def test_views_of_shared_tensors_are_used_in_place(sharing_device, calls):
@@ -80,28 +70,99 @@ def test_memory_is_reused_bounded_and_released(sharing_device):
     assert held_bytes(sharing_device) == before
 
 
-def test_calls_past_the_cap_on_an_allocation(sharing_device, calls, monkeypatch):
+def test_calls_past_the_cap_on_an_allocation(sharing_device, monkeypatch):
+    monkeypatch.setattr(sharing_of(sharing_device).memory, "largest", 1 << 16)
     vkattn.empty_cache()
-    monkeypatch.setattr(sharing_of(sharing_device), "largest", 1 << 16)
-    attends_rightly(normal(1, 8, 100, 32, device=sharing_device))  # Each tensor in its own block.
-    with pytest.warns(vkattn.VkattnWarning, match="through the host"):
-        attends_rightly(normal(2, 8, 100, 32, device=sharing_device))
-    assert calls.pop().memory == "host"
+    attends_rightly(normal(2, 8, 100, 32, device=sharing_device))
+    attends_rightly(normal(1, 2, 600, 32, device=sharing_device))  # Each tensor in its own block.
+    with pytest.raises(vkattn.VkattnError, match=r"needs 70656 bytes .* at most 65536"):
+        attends_rightly(normal(1, 2, 1100, 32, device=sharing_device))
     with pytest.raises(vkattn.VkattnError, match="at most 65536"):
         shared_empty((1 << 17,), dtype=torch.uint8, device=sharing_device)
+    monkeypatch.undo()
     vkattn.empty_cache()
 
 
-def test_a_full_device(sharing_device, monkeypatch):
-    x, make_block = normal(1, 2, 70, 32, device=sharing_device), _sharing.Block
-    attends_rightly(x)
+@pytest.fixture
+def card(sharing_device, monkeypatch):
+    """Has room for a block of `card.free` bytes."""
+    card, make_block = SimpleNamespace(free=0), _shared_memory.Block
+
+    def block(runtime, driver, size):
+        if size > card.free:
+            raise vkattn.DeviceMemoryError("full")
+        return make_block(runtime, driver, size)
+
+    sharing_of(sharing_device)
     vkattn.empty_cache()
-    monkeypatch.setattr(_sharing, "Block", mock.Mock(side_effect=vkattn.DeviceMemoryError("full")))
+    monkeypatch.setattr(_shared_memory, "Block", block)
+    yield card
+    vkattn.empty_cache()
+
+
+def test_a_full_card_raises_pytorchs_error(sharing_device, card):
+    x = normal(1, 2, 70, 32, device=sharing_device)
     with pytest.raises(torch.OutOfMemoryError, match="vkattn: full"):
         attention(x, x, x)
-    # Now emptying PyTorch's cache makes room.
-    monkeypatch.setattr(torch.cuda, "empty_cache", lambda: setattr(_sharing, "Block", make_block))
+    with pytest.raises(torch.OutOfMemoryError, match="vkattn: full"):
+        shared_empty((4,), dtype=torch.uint8, device=sharing_device)
+    card.free = 1 << 30
     attends_rightly(x)
+
+
+def test_the_output_does_not_pin_pytorchs_reserve(sharing_device, card, monkeypatch):
+    outputs, run = [], _execute.run
+
+    def empty_cache():
+        if not any(output.untyped_storage().nbytes() for output in outputs):
+            card.free = 1 << 30
+
+    monkeypatch.setattr(_execute, "run", lambda *a: outputs.extend(a[2].values()) or run(*a))
+    monkeypatch.setattr(torch.cuda, "empty_cache", empty_cache)
+    attends_rightly(normal(1, 2, 70, 32, device=sharing_device))
+    assert outputs
+
+
+def test_pieces_shrink_to_what_is_free_for_a_while(sharing_device, card, calls, monkeypatch):
+    x, before = normal(2, 8, 100, 32, device=sharing_device), held_bytes(sharing_device)
+    card.free = 200_000  # Of the 409,600 that the call has.
+    attends_rightly(x)
+    card.free = 1 << 30
+    attends_rightly(x)
+    assert held_bytes(sharing_device) - before == 1 << 17
+    monkeypatch.setattr(_sharing.time, "monotonic", lambda: float("inf"))
+    attends_rightly(x)
+    assert held_bytes(sharing_device) - before == 16 << 20
+    assert len(calls) == 3
+
+
+def test_a_start_on_a_full_card_is_tried_again(calls):
+    x = normal(1, 2, 70, 32)
+    with stand_in.installed():
+        with stand_in.fault("is_full"), pytest.raises(torch.OutOfMemoryError, match="hipErrorOut"):
+            attention(x, x, x)
+        attends_rightly(x)
+    assert [call.memory for call in calls] == ["shared"]
+
+
+@needs_gpu
+def test_a_call_works_when_pytorch_has_reserved_the_whole_card():
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        pytest.skip("needs the card to itself")
+    x = normal(1, 64, 1024, 128, device="cuda")
+    wanted = attention(x, x, x)
+    vkattn.empty_cache()
+    torch.cuda.empty_cache()
+    torch.empty(torch.cuda.mem_get_info()[0] - (16 << 20), dtype=torch.uint8, device="cuda")
+    assert torch.equal(attention(x, x, x), wanted)
+
+
+@needs_gpu
+def test_memory_is_wrapped_whichever_device_the_driver_gives_it_to():
+    """HIP gives all imported memory to device 0. The nearest on any GPU is the host's memory."""
+    memory, device = torch.zeros(64, dtype=torch.uint8), torch.empty(0, device="cuda").device
+    wrapped = _gpu.Gpu(device).wrap(memory.data_ptr(), 64, memory)
+    assert (wrapped.device, wrapped.data_ptr()) == (device, memory.data_ptr())
 
 
 def test_inference_mode_then_training(sharing_device):
@@ -133,15 +194,11 @@ def test_a_refused_call_does_not_stall_the_next(sharing_device):
 )
 def test_broken_sharing_falls_back_to_the_host_with_one_warning(fault, reason, calls):
     x = normal(1, 2, 70, 32)
-    with stand_in.installed():
-        stand_in.variable(fault).value = 1
-        try:
-            with pytest.warns(vkattn.VkattnWarning, match="through the host, slowly: " + reason):
-                attends_rightly(x)
+    with stand_in.installed(), stand_in.fault(fault):
+        with pytest.warns(vkattn.VkattnWarning, match="through the host, slowly: " + reason):
             attends_rightly(x)
-            assert not is_shared(shared_empty((4,), dtype=torch.float16, device="cpu"))
-        finally:
-            stand_in.variable(fault).value = 0
+        attends_rightly(x)
+        assert not is_shared(shared_empty((4,), dtype=torch.float16, device="cpu"))
     assert [call.memory for call in calls] == ["host", "host"]
     assert stand_in.variable("last_error").value == 0
 
@@ -170,7 +227,7 @@ def test_a_radeon_is_found_by_its_pci_address(monkeypatch):
         )
 
     with stand_in.installed():
-        driver = _drivers.Hip(str(stand_in.PATH), 0)
+        driver = _drivers.Hip(str(stand_in.PATH), stand_in.ORDINAL)
     monkeypatch.setattr(_gpu, "devices", lambda: [radeon(0, 0x03, 0), radeon(1, 0xC3, 1)])
     assert _gpu.find_vulkan_device(driver).index == 1
     monkeypatch.setattr(_gpu, "devices", lambda: [radeon(0, 0x03, 0), radeon(1, 0x04, 0)])
@@ -182,29 +239,6 @@ def test_other_devices_are_told_why_they_copy(monkeypatch):
     monkeypatch.setattr(_execute, "sharings", {})
     with pytest.warns(vkattn.VkattnWarning, match="only CUDA and ROCm"):
         assert _execute.get_sharing(torch.device("xpu", 0)) is None
-
-
-@needs_gpu
-@pytest.mark.parametrize("on_host", [False, True], ids=["semaphore", "host-wait"])
-def test_calls_keep_the_order_of_their_streams(on_host, monkeypatch):
-    sharing = sharing_of("cuda")
-    if on_host:
-        torch.cuda.synchronize()
-        monkeypatch.setattr(sharing, "semaphore", None)
-    elif not torch.version.hip:
-        assert sharing.semaphore is not None
-    inputs = [normal(1, 8, 2048, 64, device="cuda") for _ in range(12)]
-    wanted = [attention(x, x, -x).cpu() for x in inputs]
-    streams = [torch.cuda.Stream(), torch.cuda.Stream(), torch.cuda.default_stream()]
-    found = []
-    for n, x in enumerate(inputs):
-        with torch.cuda.stream(streams[n % 3]):
-            late = torch.zeros_like(x)
-            torch.cuda._sleep(3_000_000 * (n % 4))
-            late += x
-            found.append(attention(late, late, -late) + 0)
-    torch.cuda.synchronize()
-    assert all(torch.equal(a.cpu(), b) for a, b in zip(found, wanted, strict=True))
 
 
 @needs_gpu

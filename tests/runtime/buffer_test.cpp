@@ -2,10 +2,6 @@
 
 #include <numeric>
 
-#ifndef _WIN32
-#include <unistd.h>
-#endif
-
 namespace vkatest {
 namespace {
 
@@ -40,37 +36,6 @@ TEST(Buffer, MayBeEmptyButNotPastTheCap) {
     EXPECT_EQ(rule_of(vka_buffer_create, runtime, cap + 1, 0U, &buffer), "buffer-size");
     EXPECT_EQ(rule_of(vka_buffer_create, runtime, 1U, 2U, &buffer), "flag-unknown");
     EXPECT_EQ(buffer, nullptr);
-}
-
-// Closing a handle succeeds only if it is one.
-void expect_handle(int64_t handle) {
-#ifdef _WIN32
-    EXPECT_NE(handle, 0);
-#else
-    EXPECT_EQ(close(static_cast<int>(handle)), 0);
-#endif
-}
-
-TEST(Sharing, ExportsExactlyWhatTheDeviceSaysItCan) {
-    vka_runtime *runtime = shared_session().runtime();
-    const vka_device_info device = shared_session().device();
-    int64_t handle = -1;
-    uint64_t size = 0;
-    EXPECT_EQ(rule_of(vka_buffer_export, shared_session().make_buffer(1).get(), &handle, &size),
-              "buffer-not-exportable");
-
-    vka_buffer *buffer = nullptr;
-    ASSERT_EQ(rule_of(vka_buffer_create, runtime, 1000U, VKA_BUFFER_EXPORTABLE, &buffer),
-              device.can_export_memory ? "ok" : "export-unsupported");
-    const Buffer owner(buffer, vka_buffer_destroy);
-    if (buffer != nullptr) {
-        require(vka_buffer_export, buffer, &handle, &size);
-        EXPECT_GE(size, 1000U);
-        expect_handle(handle);
-    }
-    ASSERT_EQ(rule_of(vka_runtime_export_semaphore, runtime, &handle),
-              device.can_export_semaphore ? "ok" : "export-unsupported");
-    if (device.can_export_semaphore) expect_handle(handle);
 }
 
 } // namespace

@@ -5,6 +5,7 @@ extern "C" {
 #include "runtime/state.h"
 }
 
+#include <algorithm>
 #include <fstream>
 #include <map>
 #include <utility>
@@ -99,6 +100,69 @@ TEST_F(SmallDevice, KeepsNoScratchAtTheCostOfACallOrABuffer) {
     vka_buffer_destroy(buffer);
     EXPECT_EQ(job.run(runtime.handle), VKA_OK);
     EXPECT_TRUE(job.is_right());
+}
+
+TEST_F(SmallDevice, CutsAHostCallUntilItFitsWhatIsFree) {
+    constexpr int64_t heads = 4, keys = 1 << 14, size = 8; // 1 MiB of K and V in each head.
+    std::vector<float> q(heads * size), k(heads * keys * size), v(k.size()), o(q.size());
+    for (int64_t head = 0; head < heads; head++)
+        std::fill_n(&v[head * keys * size], keys * size, static_cast<float>(head + 1));
+    const auto tensor = [](std::vector<float> &data, int64_t tokens) {
+        return vka_tensor_bhsd(reinterpret_cast<uintptr_t>(data.data()), VKA_TYPE_F32, 1, heads,
+                               tokens, size);
+    };
+    const vka_problem problem{
+        .struct_size = sizeof problem, .q_type = VKA_TYPE_F32, .q_heads = heads, .head_size = size};
+    const vka_call call{.struct_size = sizeof call,
+                        .batch = 1,
+                        .q_len = 1,
+                        .k_len = keys,
+                        .q = tensor(q, 1),
+                        .k = tensor(k, keys),
+                        .v = tensor(v, keys),
+                        .o = tensor(o, 1)};
+    room = 17 * mib + mib / 2;
+    vka_error error{};
+    ASSERT_EQ(vka_run_host(runtime.handle, &problem, &call, nullptr, &error), VKA_OK);
+    EXPECT_STREQ(error.message, "");
+    for (int64_t head = 0; head < heads; head++)
+        EXPECT_FLOAT_EQ(o[head * size], static_cast<float>(head + 1));
+}
+
+// As RADV: every allocation succeeds, and only the budget tells that the card is full.
+class OvercommittingDevice : public SmallDevice {
+protected:
+    OvercommittingDevice() {
+        runtime.handle->gpu.extras.has_memory_budget = true;
+        runtime.handle->driver.GetPhysicalDeviceMemoryProperties2 = report;
+    }
+
+    static void VKAPI_CALL report(VkPhysicalDevice, VkPhysicalDeviceMemoryProperties2 *memory) {
+        auto *now = static_cast<VkPhysicalDeviceMemoryBudgetPropertiesEXT *>(memory->pNext);
+        std::ranges::fill(now->heapBudget, budget);
+        std::ranges::fill(now->heapUsage, used());
+    }
+
+    static inline uint64_t budget;
+};
+
+TEST_F(OvercommittingDevice, IsKeptWithinItsBudget) {
+    const auto create = [&](uint64_t size, vka_buffer **buffer) {
+        return rule_of(vka_buffer_create, runtime.handle, size, 0U, buffer);
+    };
+    budget = 20 * mib;
+    MeanJob job(1, 1 << 14);
+    ASSERT_EQ(job.run(runtime.handle), VKA_OK);
+    vka_buffer *first = nullptr;
+    vka_buffer *second = nullptr;
+    EXPECT_EQ(create(18 * mib, &first), "ok"); // Once the scratch has gone.
+    EXPECT_EQ(create(3 * mib, &second), "out-of-device-memory");
+    EXPECT_LE(used(), budget);
+    budget = 10 * mib; // Another program has taken memory.
+    EXPECT_EQ(create(1, &second), "out-of-device-memory");
+    vka_buffer_destroy(first);
+    EXPECT_EQ(create(3 * mib, &second), "ok");
+    vka_buffer_destroy(second);
 }
 
 #ifdef __linux__

@@ -1,5 +1,9 @@
 #include "fixture.h"
 
+extern "C" {
+#include "base/workers.h"
+}
+
 #include <thread>
 
 namespace vkatest {
@@ -39,6 +43,23 @@ TEST(Threads, CreateRuntimesThatWriteOneCacheAtOnce) {
     });
     EXPECT_EQ(folder.files().size(), 1U);
     EXPECT_FALSE(OwnRuntime(desc).logged("ignoring"));
+}
+
+TEST(Threads, WorkersDoEachTaskOnceAndStartAgain) {
+    vka__workers pool{};
+    for (const size_t threads : {1, 5, 5}) {
+        vka__workers_start(&pool, threads);
+        EXPECT_EQ(pool.thread_count, threads);
+        for (size_t tasks = 0; tasks < 200; tasks++) {
+            std::vector<int> runs(tasks);
+            const auto count = [](void *user, size_t, size_t task) {
+                static_cast<int *>(user)[task]++;
+            };
+            vka__workers_run(&pool, tasks, count, runs.data());
+            ASSERT_EQ(runs, std::vector<int>(tasks, 1));
+        }
+        vka__workers_stop(&pool);
+    }
 }
 
 } // namespace

@@ -1,4 +1,4 @@
-"""What vkattn needs of CUDA's driver and HIP's runtime: to import Vulkan's memory and semaphore.
+"""What vkattn needs of CUDA's driver and HIP's runtime: to import Vulkan's memory and semaphores.
 
 The structs are CUDA's. HIP's are the same, or lack the reserved tail. Tests compare them with the
 headers of both.
@@ -11,17 +11,22 @@ import struct
 import sys
 from collections.abc import Iterator
 from ctypes import POINTER, c_char_p, c_int, c_uint, c_uint64, c_void_p
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from vkattn._abi import fields
-from vkattn._errors import VkattnError, text
+from vkattn._errors import DeviceMemoryError, VkattnError, text
 
 MEMORY_OPAQUE_FD = 1
 MEMORY_OPAQUE_WIN32 = 2
 MEMORY_DEDICATED = 1
+SEMAPHORE_OPAQUE_FD = 1
+SEMAPHORE_OPAQUE_WIN32 = 2
 SEMAPHORE_TIMELINE_FD = 9
 SEMAPHORE_TIMELINE_WIN32 = 10
+OUT_OF_MEMORY = 2
 WINDOWS = sys.platform == "win32"
+
+SemaphoreKind = Literal["timeline", "binary"]
 
 
 class Handle(ctypes.Union):
@@ -68,7 +73,7 @@ class Driver:
     name: ClassVar[str]
     vendor_id: ClassVar[int]
     takes_descriptors: ClassVar[bool]
-    has_semaphores: ClassVar[bool]
+    semaphore_kind: SemaphoreKind | None
     # Each role's symbol and parameters. All return 0 for success.
     functions: ClassVar[dict[str, tuple[Any, ...]]]
 
@@ -92,7 +97,8 @@ class Driver:
     def call(self, role: str, *arguments: object) -> None:
         if status := self._bound[role](*arguments):
             symbol = self.functions[role][0]
-            raise DriverError(f"{symbol} failed with {self.explain(status)} ({status})")
+            kind = DeviceMemoryError if status == OUT_OF_MEMORY else DriverError
+            raise kind(f"{symbol} failed with {self.explain(status)} ({status})")
 
     def explain(self, status: int) -> str:
         raise NotImplementedError
@@ -123,7 +129,7 @@ class Driver:
             self.call("import_memory", memory, desc)
         try:
             self.call("map_memory", pointer, memory, MemoryBufferDesc(0, size))
-        except DriverError:
+        except VkattnError:
             self.call("destroy_memory", memory)
             raise
         return memory, pointer.value or 0
@@ -132,11 +138,14 @@ class Driver:
         self.call("free", pointer)
         self.call("destroy_memory", memory)
 
-    def import_semaphore(self, handle: int) -> c_void_p:
+    def import_semaphore(self, handle: int, kind: SemaphoreKind) -> c_void_p:
         semaphore = c_void_p()
-        kind = SEMAPHORE_TIMELINE_WIN32 if WINDOWS else SEMAPHORE_TIMELINE_FD
+        if kind == "timeline":
+            handle_type = SEMAPHORE_TIMELINE_WIN32 if WINDOWS else SEMAPHORE_TIMELINE_FD
+        else:
+            handle_type = SEMAPHORE_OPAQUE_WIN32 if WINDOWS else SEMAPHORE_OPAQUE_FD
         with self._importing(handle) as lent:
-            self.call("import_semaphore", semaphore, SemaphoreHandleDesc(kind, lent))
+            self.call("import_semaphore", semaphore, SemaphoreHandleDesc(handle_type, lent))
         return semaphore
 
     def signal(self, semaphore: c_void_p, value: int, stream: int) -> None:
@@ -149,6 +158,7 @@ class Driver:
 _OUT = POINTER(c_void_p)
 _IMPORT_MEMORY = (_OUT, POINTER(MemoryHandleDesc))
 _MAP_MEMORY = (_OUT, c_void_p, POINTER(MemoryBufferDesc))
+_IMPORT_SEMAPHORE = (_OUT, POINTER(SemaphoreHandleDesc))
 _USE_SEMAPHORES = (POINTER(c_void_p), POINTER(SemaphoreParams), c_uint, c_void_p)
 
 
@@ -156,13 +166,13 @@ class Cuda(Driver):
     name = "CUDA"
     vendor_id = 0x10DE
     takes_descriptors = True
-    has_semaphores = True
+    semaphore_kind = "timeline"
     functions: ClassVar[dict[str, tuple[Any, ...]]] = {
         "import_memory": ("cuImportExternalMemory", *_IMPORT_MEMORY),
         "map_memory": ("cuExternalMemoryGetMappedBuffer", *_MAP_MEMORY),
         "destroy_memory": ("cuDestroyExternalMemory", c_void_p),
         "free": ("cuMemFree_v2", c_void_p),
-        "import_semaphore": ("cuImportExternalSemaphore", _OUT, POINTER(SemaphoreHandleDesc)),
+        "import_semaphore": ("cuImportExternalSemaphore", *_IMPORT_SEMAPHORE),
         "signal": ("cuSignalExternalSemaphoresAsync", *_USE_SEMAPHORES),
         "wait": ("cuWaitExternalSemaphoresAsync", *_USE_SEMAPHORES),
         "init": ("cuInit", c_uint),
@@ -203,13 +213,16 @@ class Hip(Driver):
     name = "HIP"
     vendor_id = 0x1002
     takes_descriptors = False
-    # Importing one is missing on Linux, where older runtimes crash, and refused on Windows.
-    has_semaphores = False
+    # On Linux it imports none, and older runtimes crash if asked. On Windows it refuses timelines.
+    semaphore_kind = "binary" if WINDOWS else None
     functions: ClassVar[dict[str, tuple[Any, ...]]] = {
         "import_memory": ("hipImportExternalMemory", *_IMPORT_MEMORY),
         "map_memory": ("hipExternalMemoryGetMappedBuffer", *_MAP_MEMORY),
         "destroy_memory": ("hipDestroyExternalMemory", c_void_p),
         "free": ("hipFree", c_void_p),
+        "import_semaphore": ("hipImportExternalSemaphore", *_IMPORT_SEMAPHORE),
+        "signal": ("hipSignalExternalSemaphoresAsync", *_USE_SEMAPHORES),
+        "wait": ("hipWaitExternalSemaphoresAsync", *_USE_SEMAPHORES),
         "get_bus_id": ("hipDeviceGetPCIBusId", c_char_p, c_int, c_int),
         "error_name": ("hipGetErrorName", c_int),
         "clear_error": ("hipGetLastError",),

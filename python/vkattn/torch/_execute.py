@@ -6,28 +6,18 @@ Call `run` and `run_with_cache` inside `_runtime.one_call`.
 import atexit
 import contextlib
 import threading
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Iterator, Sequence
 
 import torch
 
 from vkattn import _runtime, _trace
 from vkattn._abi import Pass
 from vkattn._describe import describe, distinct_bytes
-from vkattn._errors import (
-    DeviceLostError,
-    DeviceMemoryError,
-    NoDeviceError,
-    VkattnError,
-    warn,
-    warn_once,
-)
+from vkattn._errors import DeviceLostError, DeviceMemoryError, NoDeviceError, VkattnError, warn
 from vkattn._options import Options
 from vkattn.torch import _cache, _gpu, _layout
 from vkattn.torch._layout import Tensors
-from vkattn.torch._sharing import Sharing, TooLargeError
-
-Result = TypeVar("Result")
+from vkattn.torch._sharing import Sharing
 
 CAPTURE_REFUSAL = "a CUDA graph is being captured, and a graph cannot hold Vulkan's work"
 
@@ -36,15 +26,25 @@ sharings: dict[torch.device, Sharing | None] = {torch.device("cpu"): None}
 _starting = threading.Lock()
 
 
-def _with_room(action: Callable[[], Result]) -> Result:
-    """If Vulkan runs out of memory, tries again with what PyTorch's allocator holds in reserve."""
-    with contextlib.suppress(DeviceMemoryError):
-        return action()
+def _return_reserve(outputs: Tensors) -> None:
+    """Has PyTorch's allocator give back what it holds in reserve. `outputs` lose their values.
+
+    It gives back only blocks that are wholly unused, and has just cut the outputs from one of them.
+    """
+    storages = [(x.untyped_storage(), x.untyped_storage().nbytes()) for x in outputs.values()]
+    for storage, _ in storages:
+        storage.resize_(0)
     torch.cuda.empty_cache()
+    for storage, size in storages:
+        storage.resize_(size)
+
+
+@contextlib.contextmanager
+def _as_pytorchs_error() -> Iterator[None]:
+    """Programs that unload a model and try again catch PyTorch's OutOfMemoryError."""
     try:
-        return action()
+        yield
     except DeviceMemoryError as error:
-        # Programs that unload a model and try again catch this one.
         raise torch.cuda.OutOfMemoryError(f"vkattn: {error}") from error
 
 
@@ -54,14 +54,18 @@ def start_sharing(device: torch.device) -> Sharing:
     return Sharing(_gpu.Gpu(device), _gpu.load_driver(device.index))
 
 
-def get_sharing(device: torch.device) -> Sharing | None:
+def get_sharing(device: torch.device, outputs: Tensors | None = None) -> Sharing | None:
+    """`outputs` are those of the call at hand, and have no values yet."""
     if _gpu.is_capturing(device):
         raise RuntimeError(f"vkattn cannot run: {CAPTURE_REFUSAL}; keep attention out of the graph")
     if device not in sharings:
         with _starting:
             if device not in sharings:
+                # Beforehand, since a driver that cannot start may not say that memory is the cause.
+                _return_reserve(outputs or {})
                 try:
-                    sharings[device] = _with_room(lambda: start_sharing(device))
+                    with _as_pytorchs_error():
+                        sharings[device] = start_sharing(device)
                 except (NoDeviceError, DeviceLostError, torch.cuda.OutOfMemoryError):
                     raise
                 except RuntimeError as error:  # vkattn's or PyTorch's.
@@ -97,12 +101,7 @@ def _on_host(name: str, tensor: torch.Tensor) -> torch.Tensor:
 
 
 def _run_on_host(
-    runtime: _runtime.Runtime,
-    which: Pass,
-    inputs: Tensors,
-    outputs: Tensors,
-    options: Options,
-    rng: Sequence[int],
+    which: Pass, inputs: Tensors, outputs: Tensors, options: Options, rng: Sequence[int]
 ) -> None:
     tensors = dict(inputs)
     v_columns = _layout.take_v_in_k(tensors)
@@ -114,6 +113,7 @@ def _run_on_host(
 
     views = {name: _layout.view_of(tensor, tensor.data_ptr()) for name, tensor in hosted.items()}
     copied = distinct_bytes(views) if _trace.active else 0
+    runtime = _runtime.get_runtime()
     runtime.run(*describe(which, views, options, rng), on_host=True, copied_bytes=copied)
 
     appended = {name: tensors[name] for name in _cache.CACHE if name in tensors}
@@ -125,24 +125,21 @@ def _run_on_host(
 def run(
     which: Pass, inputs: Tensors, outputs: Tensors, options: Options, rng: Sequence[int] = (0, 0)
 ) -> None:
-    """Fills `outputs`, which are dense and have adjacent columns."""
-    sharing = get_sharing(next(iter(inputs.values())).device)
-    if sharing is None:
-        _run_on_host(_runtime.get_runtime(), which, inputs, outputs, options, rng)
+    """Fills `outputs`, which are new, dense and have adjacent columns."""
+    device = next(iter(inputs.values())).device
+    sharing = get_sharing(device, outputs)
+    with contextlib.suppress(DeviceMemoryError):
+        (sharing.run if sharing else _run_on_host)(which, inputs, outputs, options, rng)
         return
-    try:
-        _with_room(lambda: sharing.run(which, inputs, outputs, options, rng))
-    except TooLargeError:
-        warn_once(
-            f"vkattn copies calls with a tensor of over {sharing.largest} bytes through the host, "
-            f"slowly: {sharing.runtime.device.name} allocates no more at once"
-        )
-        _run_on_host(sharing.runtime, which, inputs, outputs, options, rng)
+    _return_reserve(outputs)
+    with _as_pytorchs_error() if sharing or device.type == "cuda" else contextlib.nullcontext():
+        retry = sharing.run_in_what_is_free if sharing else _run_on_host
+        retry(which, inputs, outputs, options, rng)
 
 
 def run_with_cache(inputs: Tensors, outputs: Tensors, options: Options) -> None:
-    sharing = get_sharing(inputs["q"].device)
-    if sharing and all(sharing.address_of(inputs[name]) for name in _cache.CACHE):
+    sharing = get_sharing(inputs["q"].device, outputs)
+    if sharing and all(sharing.memory.address_of(inputs[name]) for name in _cache.CACHE):
         run(Pass.FORWARD, inputs, outputs, options)
         return
     part, write_back = _cache.used_part(inputs)
@@ -165,10 +162,15 @@ def shared_empty(
         sharing = get_sharing(resolved)
         if sharing is None:
             return torch.empty_like(like, device=resolved)
-        return _with_room(lambda: sharing.empty(like))
+        with contextlib.suppress(DeviceMemoryError):
+            return sharing.empty(like)
+        sharing.release()
+        torch.cuda.empty_cache()
+        with _as_pytorchs_error():
+            return sharing.empty(like)
 
 
 def is_shared(tensor: torch.Tensor) -> bool:
     """Whether the tensor lies in memory from `shared_empty`, so that vkattn uses it in place."""
     sharing = sharings.get(tensor.device)
-    return sharing is not None and sharing.address_of(tensor) is not None
+    return sharing is not None and sharing.memory.address_of(tensor) is not None

@@ -1,14 +1,28 @@
 """A GPU as PyTorch sees it: its driver, its streams, and tensors over foreign memory."""
 
 import contextlib
+import ctypes
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
+from torch.utils.dlpack import from_dlpack
 
+from vkattn._abi import fields
 from vkattn._runtime import Device, devices
 from vkattn.torch._drivers import WINDOWS, Cuda, Driver, DriverError, Hip
+
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+class _DlpackHead(ctypes.Structure):
+    """The start of DLPack's DLTensor."""
+
+    _fields_ = fields((ctypes.c_void_p, "data"), (ctypes.c_int32, "device_type device_id"))
 
 
 def load_driver(ordinal: int) -> Driver:
@@ -50,10 +64,17 @@ class Gpu:
         torch.cuda.synchronize(self.device)
 
     def wrap(self, pointer: int, size: int, owner: object) -> torch.Tensor:
-        """Bytes at a device pointer. Their storage keeps `owner` alive."""
-        interface = {"shape": (size,), "typestr": "|u1", "data": (pointer, False), "version": 2}
-        holder = SimpleNamespace(__cuda_array_interface__=interface, owner=owner)
-        return torch.as_tensor(holder, device=self.device)
+        """Bytes at a device pointer. Their storage keeps `owner` alive.
+
+        Given a bare pointer, PyTorch asks the driver whose it is. HIP answers device 0 for all
+        imported memory, and PyTorch would make a copy. A DLPack tensor names its device itself.
+        """
+        interface = {"shape": (size,), "typestr": "|u1", "data": (pointer, False), "version": 3}
+        array = np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner))
+        capsule = array.__dlpack__()
+        head = _DlpackHead.from_address(_capsule_pointer(capsule, b"dltensor"))
+        head.device_type, head.device_id = torch.empty(0, device=self.device).__dlpack_device__()
+        return from_dlpack(capsule)
 
 
 def is_capturing(device: torch.device) -> bool:

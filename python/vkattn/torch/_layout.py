@@ -14,6 +14,10 @@ _DTYPES = (torch.float16, torch.bfloat16, torch.float32, torch.int32, torch.bool
 DTYPE_NAMES = {dtype: dtype_name(dtype) for dtype in _DTYPES}
 
 
+def round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
+
+
 def is_readable(name: str, tensor: torch.Tensor) -> bool:
     """Whether the library takes the tensor's strides."""
     if name in ARRAYS:

@@ -2,304 +2,185 @@
 
 Vulkan cannot read PyTorch's allocations, but CUDA and HIP can map Vulkan's. So a call copies its
 inputs into shared memory on PyTorch's stream, hands over to Vulkan, takes over again, and copies
-the outputs out. Tensors that already lie in shared memory are used in place.
+the outputs out. A large call does so piece by piece. Tensors that already lie in shared memory are
+used in place.
 """
 
 import contextlib
-import ctypes
 import threading
-import weakref
-from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, NamedTuple
+import time
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 import torch
 
-from vkattn import _abi
-from vkattn._abi import library
-from vkattn._describe import ELEMENT_SIZES, View, describe
-from vkattn._errors import VkattnError, checked
+from vkattn._abi import Pass
+from vkattn._errors import DeviceMemoryError
 from vkattn._options import Options
-from vkattn._runtime import Runtime, get_runtime, logger
-from vkattn.torch import _layout
+from vkattn._runtime import get_runtime
+from vkattn._trace import Recording
+from vkattn.torch import _hand_over, _layout
 from vkattn.torch._drivers import Driver, DriverError
 from vkattn.torch._gpu import Gpu, find_vulkan_device
 from vkattn.torch._layout import Tensors
+from vkattn.torch._pieces import Cutter
+from vkattn.torch._shared_memory import GRANULE, SharedMemory
+from vkattn.torch._staging import Prepared, Staging
 
-ALIGNMENT = 512
-GRANULE = 1 << 16
-LEAST_STAGING = 16 << 20
-MOST_PREPARED = 512
-
-
-class TooLargeError(VkattnError):
-    """A tensor is larger than the device's cap on one allocation."""
-
-
-def _round_up(size: int, multiple: int) -> int:
-    return -(-size // multiple) * multiple
-
-
-class Block:
-    """One Vulkan buffer, mapped by CUDA or HIP."""
-
-    def __init__(self, runtime: Runtime, driver: Driver, size: int) -> None:
-        self.runtime, self.driver, self.size = runtime, driver, size
-        self.buffer = ctypes.c_void_p()
-        runtime.invoke(library.vka_buffer_create, size, _abi.BUFFER_EXPORTABLE, self.buffer)
-        try:
-            handle, allocation_size = ctypes.c_int64(), ctypes.c_uint64()
-            checked(library.vka_buffer_export, self.buffer, handle, allocation_size)
-            self.memory, self.pointer = driver.map_memory(handle.value, allocation_size.value, size)
-        except BaseException:
-            library.vka_buffer_destroy(self.buffer)
-            raise
-        self.address: int = library.vka_buffer_address(self.buffer)
-        runtime.buffer_count += 1
-
-    def free(self) -> None:
-        self.driver.unmap_memory(self.memory, self.pointer)
-        library.vka_buffer_destroy(self.buffer)
-        self.runtime.buffer_count -= 1
-
-
-class _Lease:
-    """Lives as long as some tensor uses a block."""
-
-
-class _Prepared(NamedTuple):
-    problem: _abi.Problem
-    call: _abi.Call
-    staged: dict[str, torch.Tensor]
-    copied_bytes: int
+# For so long after the card was found full, calls keep to the smaller pieces that fitted.
+SHORTAGE_SECONDS = 10
 
 
 class Sharing:
-    """The shared memory of one GPU. Raises a VkattnError if the GPU cannot share."""
+    """Calls on one GPU's tensors. Raises a VkattnError if the GPU cannot share."""
 
     def __init__(self, gpu: Gpu, driver: Driver) -> None:
         device = find_vulkan_device(driver)
         if not device.can_export_memory:
             raise DriverError(f"Vulkan's driver for {device.name} cannot export memory")
         self.gpu, self.driver, self.runtime = gpu, driver, get_runtime(device.index)
-        self.largest = self.runtime.device.max_buffer_size // GRANULE * GRANULE
-        self.blocks: dict[int, Block] = {}  # By the pointer that PyTorch knows.
-        # A tensor can die anywhere, in a callback of the library too, so its block is freed later.
-        self._abandoned: list[Block] = []
-        self._staging: list[dict[torch.dtype, torch.Tensor]] = []
-        self._prepared: dict[Hashable, _Prepared] = {}
+        self.memory = SharedMemory(gpu, driver, self.runtime)
+        self.staging = Staging(self.memory)
         self._lock = threading.Lock()
-        self._last_stream: Any = None
-        self._timeline = 0
-        self.semaphore: ctypes.c_void_p | None = None
+        self._shortage_ends = 0.0
         with self._session():
-            try:
-                self._check()
-            finally:
-                self._free_abandoned()
-            if driver.has_semaphores and device.can_export_semaphore:
-                self._import_semaphore()
+            self.memory.check()
+            self._stream: Any = gpu.current_stream()  # The last call's.
+            self.hand_over = _hand_over.choose(self.runtime, driver, self._stream)
 
     @contextlib.contextmanager
     def _session(self) -> Iterator[None]:
         with self._lock, self.gpu.guard(), self.driver:
             yield
 
-    def _check(self) -> None:
-        """Sees that each side reads what the other has written."""
-        shared = self._allocate(GRANULE)
-        buffer = self.blocks[shared.data_ptr()].buffer
-        pattern = (torch.arange(GRANULE, device="cpu") % 251).to(torch.uint8)
-        checked(library.vka_buffer_write, buffer, 0, pattern.data_ptr(), GRANULE)
-        shared.copy_(shared.cpu().flip(0))
-        self.gpu.synchronize()
-        seen = torch.empty_like(pattern)
-        checked(library.vka_buffer_read, buffer, 0, seen.data_ptr(), GRANULE)
-        del shared
-        if not torch.equal(seen, pattern.flip(0)):
-            raise DriverError(f"{self.driver.name} and Vulkan do not see each other's writes")
-
-    def _import_semaphore(self) -> None:
-        handle = ctypes.c_int64()
-        self.runtime.invoke(library.vka_runtime_export_semaphore, handle)
-        try:
-            self.semaphore = self.driver.import_semaphore(handle.value)
-        except DriverError as error:
-            logger.info("synchronising with %s on the host: %s", self.driver.name, error)
-
-    def _allocate(self, size: int) -> torch.Tensor:
-        self._check_fits(size)
-        size = _round_up(max(size, 1), GRANULE)
-        block = Block(self.runtime, self.driver, size)
-        lease = _Lease()
-        weakref.finalize(lease, self._abandoned.append, block).atexit = False
-        self.blocks[block.pointer] = block
-        with torch.inference_mode(False):
-            return self.gpu.wrap(block.pointer, size, lease)
-
-    def _check_fits(self, size: int) -> None:
-        if size > self.largest:
-            raise TooLargeError(
-                f"a tensor has {size} bytes, and {self.runtime.device.name} allocates at most "
-                f"{self.largest} at once"
-            )
-
-    def _free_abandoned(self) -> None:
-        while self._abandoned:
-            block = self._abandoned.pop()
-            self.gpu.synchronize()  # After the pop: work on it was queued before it was abandoned.
-            del self.blocks[block.pointer]
-            block.free()
-
-    def _free_staging(self) -> None:
-        self._prepared.clear()
-        self._staging.clear()
-        self._free_abandoned()
-
     def empty(self, like: torch.Tensor) -> torch.Tensor:
         with self._session():
-            self._free_abandoned()
-            storage = self._allocate(like.nbytes).untyped_storage()
+            self.memory.free_abandoned()
+            storage = self.memory.allocate(like.nbytes).untyped_storage()
         tensor = like.new_empty(0, device=self.gpu.device)
         return tensor.set_(storage, 0, like.shape, like.stride())
 
     def release(self) -> None:
         with self._session():
-            self._free_staging()
-
-    def address_of(self, tensor: torch.Tensor) -> int | None:
-        """Vulkan's address of a tensor that lies in shared memory."""
-        block = self.blocks.get(tensor.untyped_storage().data_ptr())
-        return block.address + tensor.data_ptr() - block.pointer if block else None
-
-    def _reserve(self, sizes: Sequence[int]) -> list[tuple[int, int]]:
-        """The staging block and offset for each size. Replaces the blocks if they are too small."""
-        capacities = [block[torch.bool].numel() for block in self._staging]
-        places, filled = _pack(sizes, capacities, self.largest)
-        if len(filled) == len(capacities):
-            return places
-        self._check_fits(max(sizes))
-        self._free_staging()
-        places, filled = _pack(sizes, [], self.largest)
-        for size in filled:
-            # Some room to spare, so that a growing sequence seldom allocates.
-            raw = self._allocate(min(max(size + size // 8, LEAST_STAGING), self.largest))
-            with torch.inference_mode(False):
-                self._staging.append({dtype: raw.view(dtype) for dtype in _layout.DTYPE_NAMES})
-        return places
-
-    def _stage(self, tensors: Tensors) -> tuple[dict[str, View], dict[str, torch.Tensor]]:
-        """Where Vulkan finds each tensor, and the stand-ins of those that must be copied."""
-        views: dict[str, View] = {}
-        sources: dict[str, torch.Tensor] = {}
-        for name, tensor in tensors.items():
-            address = self.address_of(tensor) if tensor.numel() else 0
-            if address == 0 or (address and _layout.is_readable(name, tensor)):
-                views[name] = _layout.view_of(tensor, address)
-            else:
-                sources[name] = _layout.without_broadcast(name, tensor)
-
-        sizes = [source.numel() * source.element_size() for source in sources.values()]
-        places = self._reserve([_round_up(size, ALIGNMENT) for size in sizes])
-        staged = {}
-        for (name, source), size, (index, offset) in zip(
-            sources.items(), sizes, places, strict=True
-        ):
-            whole, shape = self._staging[index][source.dtype], tensors[name].shape
-            strides = _layout.dense_strides(name, source)
-            with torch.inference_mode(False):
-                staged[name] = whole.as_strided(source.shape, strides, offset // whole.itemsize)
-            if source is not tensors[name]:
-                strides = staged[name].expand(shape).stride()
-            address = self.blocks[whole.data_ptr()].address + offset
-            views[name] = View(address, size, _layout.DTYPE_NAMES[source.dtype], shape, strides)
-        return views, staged
-
-    def _prepare(
-        self, which: _abi.Pass, tensors: dict[str, torch.Tensor], options: Options
-    ) -> _Prepared:
-        """Lays a call out in shared memory and describes it, or finds that done already."""
-        v_columns = _layout.take_v_in_k(tensors)
-        places = [
-            (name, x.shape, x.stride(), x.dtype, self.address_of(x)) for name, x in tensors.items()
-        ]
-        columns = v_columns and (v_columns.start, v_columns.stop)
-        key = (which, *options.values(), columns, *places)
-        if (prepared := self._prepared.get(key)) is not None:
-            return prepared
-        views, staged = self._stage(tensors)
-        if v_columns:
-            views["v"] = _columns(views["k"], v_columns)
-        if len(self._prepared) >= MOST_PREPARED:
-            self._prepared.clear()
-        copied_bytes = sum(stand_in.nbytes for stand_in in staged.values())
-        self._prepared[key] = _Prepared(*describe(which, views, options), staged, copied_bytes)
-        return self._prepared[key]
-
-    def _hand_over(self, prepared: _Prepared, stream: Any) -> None:
-        """Runs the call after the stream's work so far, and before its work to come."""
-        problem, call, _, copied = prepared
-        if self.semaphore is None:
-            stream.synchronize()
-            self.runtime.run(problem, call, on_host=False, copied_bytes=copied)
-            return
-        self._timeline += 2
-        ready, done = timeline = self._timeline - 1, self._timeline
-        self.driver.signal(self.semaphore, ready, stream.cuda_stream)
-        try:
-            self.runtime.run(problem, call, on_host=False, copied_bytes=copied, timeline=timeline)
-            self.driver.wait(self.semaphore, done, stream.cuda_stream)
-        except BaseException:
-            # `done` may never come, so the stream cannot wait for it.
-            library.vka_runtime_wait(self.runtime.handle, None)
-            raise
+            self.staging.free()
+            self.staging.limit = self.staging.usual_limit()
 
     def run(
+        self, which: Pass, inputs: Tensors, outputs: Tensors, options: Options, rng: Sequence[int]
+    ) -> None:
+        with self._session():
+            self._run(which, inputs, outputs, options, rng)
+
+    def run_in_what_is_free(
+        self, which: Pass, inputs: Tensors, outputs: Tensors, options: Options, rng: Sequence[int]
+    ) -> None:
+        """Like `run`, but tries ever smaller pieces before it gives up for lack of memory."""
+        with self._session():
+            while True:
+                try:
+                    self._run(which, inputs, outputs, options, rng)
+                    return
+                except DeviceMemoryError:
+                    self.staging.free()
+                    if self.staging.limit <= GRANULE:
+                        self.staging.limit = self.staging.usual_limit()
+                        raise
+                self.staging.limit //= 2
+                self._shortage_ends = time.monotonic() + SHORTAGE_SECONDS
+
+    def _run(
+        self, which: Pass, inputs: Tensors, outputs: Tensors, options: Options, rng: Sequence[int]
+    ) -> None:
+        self.memory.free_abandoned()
+        stream = self.gpu.current_stream()
+        if stream != self._stream:
+            stream.wait_stream(self._stream)  # It may still be using the staging memory.
+            self._stream = stream
+
+        recording = Recording()
+        prepared = self.staging.prepare(which, {**inputs, **outputs}, options, within_limit=True)
+        if prepared:
+            _place_dropout(prepared, rng, 0, 0)
+            self._pass_through(prepared, inputs, outputs, recording)
+        else:
+            if time.monotonic() > self._shortage_ends:
+                self.staging.limit = self.staging.usual_limit()
+            try:
+                self._run_pieces(which, inputs, outputs, options, rng, recording)
+            finally:
+                self.staging.free_if_oversized()
+        recording.publish()
+
+    def _run_pieces(
         self,
-        which: _abi.Pass,
+        which: Pass,
         inputs: Tensors,
         outputs: Tensors,
         options: Options,
         rng: Sequence[int],
+        recording: Recording,
     ) -> None:
-        tensors = {**inputs, **outputs}
-        written = [*outputs, "k", "v"] if "k_new" in inputs else outputs
-        with self._session():
-            self._free_abandoned()
-            stream = self.gpu.current_stream()
-            if self._last_stream is not None and stream != self._last_stream:
-                stream.wait_stream(self._last_stream)  # It may still be using the staging memory.
-            self._last_stream = stream
+        cutter = Cutter({**inputs, **outputs})
+        cut = cutter.choose(self.staging.limit, self.staging.bytes_for)
+        sums = {
+            name: torch.zeros_like(outputs[name], dtype=torch.float32)
+            for name in cutter.summed(cut)
+        }
+        last_prepared = None
+        last_pointers: dict[str, int] = {}
+        for piece in cutter.pieces(cut):
+            read, written = piece.of(inputs), piece.of({**outputs, **sums})
+            prepared = self.staging.prepare(which, {**read, **written}, options, within_limit=False)
+            assert prepared
+            # What pieces have in common, such as a mask for all heads, is copied once.
+            pointers = {name: tensor.data_ptr() for name, tensor in read.items()}
+            in_place = prepared is last_prepared
+            there = [name for name in read if in_place and pointers[name] == last_pointers[name]]
+            last_prepared, last_pointers = prepared, pointers
+            _place_dropout(prepared, rng, piece.sequences.start, piece.heads.start)
+            self._pass_through(prepared, read, written, recording, there, sums)
+        for name, total in sums.items():
+            outputs[name].copy_(total)
 
-            prepared = self._prepare(which, tensors, options)
-            prepared.call.dropout_seed, prepared.call.dropout_offset = rng
-            for name, stand_in in prepared.staged.items():
+    def _pass_through(
+        self,
+        prepared: Prepared,
+        inputs: Tensors,
+        outputs: Tensors,
+        recording: Recording,
+        already_there: Collection[str] = (),
+        summed: Collection[str] = (),
+    ) -> None:
+        """Copies in, runs, and copies out."""
+        problem, call, stand_ins = prepared
+        copied = 0
+        for name, stand_in in stand_ins.items():
+            if name not in already_there:
+                copied += stand_in.nbytes
                 if name in inputs:
                     stand_in.copy_(_layout.without_broadcast(name, inputs[name]))
-            self._hand_over(prepared, stream)
-            for name in written:
-                if name in prepared.staged:
-                    tensors[name].copy_(prepared.staged[name])
+
+        def work(timeline: tuple[int, int] | None) -> None:
+            self.runtime.run(
+                problem,
+                call,
+                on_host=False,
+                copied_bytes=copied,
+                timeline=timeline,
+                part_of=recording,
+            )
+
+        self.hand_over.run(self._stream, work)
+        appended = {"k": inputs["k"], "v": inputs["v"]} if "k_new" in inputs else {}
+        for name, target in {**outputs, **appended}.items():
+            if name in summed:
+                target.add_(stand_ins[name])
+            elif name in stand_ins:
+                target.copy_(stand_ins[name])
 
 
-def _columns(k: View, columns: slice) -> View:
-    skipped = columns.start * ELEMENT_SIZES[k.dtype]
-    shape = (*k.shape[:3], columns.stop - columns.start)
-    return k._replace(address=k.address + skipped, size=k.size - skipped, shape=shape)
-
-
-def _pack(
-    sizes: Sequence[int], capacities: Sequence[int], further_capacity: int
-) -> tuple[list[tuple[int, int]], list[int]]:
-    """Puts each size in the first block with room. Returns the places and each block's fill."""
-    capacities, filled = list(capacities), [0] * len(capacities)
-    places = []
-    for size in sizes:
-        index = 0
-        while index < len(filled) and filled[index] + size > capacities[index]:
-            index += 1
-        if index == len(filled):
-            capacities.append(further_capacity)
-            filled.append(0)
-        places.append((index, filled[index]))
-        filled[index] += size
-    return places, filled
+def _place_dropout(prepared: Prepared, rng: Sequence[int], sequence: int, head: int) -> None:
+    """So that a piece drops the weights that the whole call would."""
+    call = prepared.call
+    call.dropout_seed, call.dropout_offset = rng
+    call.dropout_first_batch, call.dropout_first_head = sequence, head

@@ -1,9 +1,16 @@
 #include "cli/measure/compile.h"
 
 #include "base/allocator.h"
+#include "base/workers.h"
 #include "cli/system/console.h"
-#include "cli/system/threads.h"
 #include "runtime/run/plans.h"
+
+static void in_parallel(size_t task_count, size_t thread_count, vka__work_fn work, void *user) {
+    vka__workers pool;
+    vka__workers_start(&pool, task_count < thread_count ? task_count : thread_count);
+    vka__workers_run(&pool, task_count, work, user);
+    vka__workers_stop(&pool);
+}
 
 typedef struct batch {
     const cli_session *session;
@@ -31,7 +38,7 @@ static void compile_one(void *user, size_t thread, size_t index) {
 
 void cli_compile(const cli_session *session, cli_compilation *tasks, size_t count) {
     batch all = {session, tasks};
-    cli_parallel_for(count, session->spare_count, compile_one, &all);
+    in_parallel(count, session->spare_count, compile_one, &all);
 }
 
 typedef struct case_list {
@@ -62,5 +69,5 @@ void cli_compile_cases(cli_session *session, const cli_case *cases, size_t count
     session->plan_count = 2 * count;
     cli_progress("compiling pipelines");
     case_list list = {session, cases, count};
-    cli_parallel_for(2 * count, session->jobs, plan_one, &list);
+    in_parallel(2 * count, session->jobs, plan_one, &list);
 }

@@ -2,7 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/system.h"
-#include "cli/system/threads.h"
+#include "base/workers.h"
 
 #include <string.h>
 
@@ -93,7 +93,7 @@ void cli_describe_machine(cli_text *text) {
     cli_text_add(text, "system:    ");
     add_system(text);
     cli_text_add(text, "\nprocessor: %s, %d threads\nmemory:    %.1f GiB\n", processor,
-                 cli_core_count(), memory_size() / (1 << 30));
+                 (int)vka__core_count(), memory_size() / (1 << 30));
     for (size_t i = 0; i < VKA_COUNT_OF(variables); i++) {
         char value[VKA__PATH_SIZE];
         if (vka__read_variable(variables[i], value, sizeof value) && value[0]) {

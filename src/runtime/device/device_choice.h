@@ -17,9 +17,16 @@ extern "C" {
     "vulkan-radeon (Arch) for AMD, or NVIDIA's own driver"
 #endif
 
+/* What a runtime needs to know beyond vka_device_info. */
+typedef struct vka__device_extras {
+    bool has_memory_budget;
+    bool can_export_binary_semaphores;
+} vka__device_extras;
+
 typedef struct vka__device_candidate {
     vka_device_info info;
     uint32_t has_matrices; /* It advertises VK_KHR_cooperative_matrix. */
+    vka__device_extras extras;
 } vka__device_candidate;
 
 /* `wanted` is an index or part of a name, in any case. With NULL, or among several matches, the

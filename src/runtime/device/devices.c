@@ -72,9 +72,10 @@ static bool can_export_memory(const vka__driver *driver, VkPhysicalDevice device
             VK_EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT) != 0;
 }
 
-static bool can_export_semaphore(const vka__driver *driver, VkPhysicalDevice device) {
+static bool can_export_semaphore(const vka__driver *driver, VkPhysicalDevice device,
+                                 VkSemaphoreType kind) {
     const VkSemaphoreTypeCreateInfo type = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO,
-                                            .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
+                                            .semaphoreType = kind};
     const VkPhysicalDeviceExternalSemaphoreInfo info = {
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_SEMAPHORE_INFO, &type, VKA__SEMAPHORE_HANDLE};
     VkExternalSemaphoreProperties found = {.sType =
@@ -100,7 +101,13 @@ static vka_status describe_extensions(const vka__driver *driver, VkPhysicalDevic
         } else if (strcmp(name, VKA__MEMORY_EXTENSION) == 0) {
             candidate->info.can_export_memory = can_export_memory(driver, device);
         } else if (strcmp(name, VKA__SEMAPHORE_EXTENSION) == 0) {
-            candidate->info.can_export_semaphore = can_export_semaphore(driver, device);
+            candidate->info.can_export_semaphore =
+                can_export_semaphore(driver, device, VK_SEMAPHORE_TYPE_TIMELINE);
+            candidate->extras.can_export_binary_semaphores =
+                can_export_semaphore(driver, device, VK_SEMAPHORE_TYPE_BINARY);
+        } else if (strcmp(name, VK_EXT_MEMORY_BUDGET_EXTENSION_NAME) == 0) {
+            /* A CPU driver's memory is all the same, so it has nowhere slower to go. */
+            candidate->extras.has_memory_budget = candidate->info.kind != VKA_DEVICE_CPU;
         }
     }
     vka__free(&driver->allocator, list);

@@ -27,7 +27,12 @@ static void write_request(const vka__gpu *gpu, vka__gpu_request *request) {
     static const float priority = 0.5F;
     uint32_t count = 0;
     if (gpu->info.can_export_memory) request->extensions[count++] = VKA__MEMORY_EXTENSION;
-    if (gpu->info.can_export_semaphore) request->extensions[count++] = VKA__SEMAPHORE_EXTENSION;
+    if (gpu->info.can_export_semaphore || gpu->extras.can_export_binary_semaphores) {
+        request->extensions[count++] = VKA__SEMAPHORE_EXTENSION;
+    }
+    if (gpu->extras.has_memory_budget) {
+        request->extensions[count++] = VK_EXT_MEMORY_BUDGET_EXTENSION_NAME;
+    }
     request->features = (VkPhysicalDeviceVulkan12Features){
         .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
         .timelineSemaphore = VK_TRUE};
@@ -82,6 +87,21 @@ static int find_memory_type(const vka__gpu *gpu, uint32_t allowed, VkMemoryPrope
     return -1;
 }
 
+/* Past its budget, a driver may place device memory in the host's and report no error. Kernels are
+ * then many times slower, so it is better to fail, and let the caller make room. */
+static uint64_t room_in_heap(const vka__gpu *gpu, uint32_t heap) {
+    const VkMemoryHeap *whole = &gpu->memory.memoryHeaps[heap];
+    if (!gpu->extras.has_memory_budget || !(whole->flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT)) {
+        return whole->size;
+    }
+    VkPhysicalDeviceMemoryBudgetPropertiesEXT now = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
+    VkPhysicalDeviceMemoryProperties2 memory = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2, .pNext = &now};
+    gpu->driver->GetPhysicalDeviceMemoryProperties2(gpu->physical_device, &memory);
+    return now.heapBudget[heap] - vka__min_u64(now.heapUsage[heap], now.heapBudget[heap]);
+}
+
 static vka_status no_room(const vka__gpu *gpu, const vka__storage *storage, vka_error *error) {
     return vka__fail(error, VKA_ERROR_OUT_OF_DEVICE_MEMORY, "out-of-device-memory",
                      "%s has no room for %" PRIu64 " more bytes", gpu->info.name, storage->size);
@@ -113,7 +133,7 @@ static vka_status allocate(const vka__gpu *gpu, vka__storage_kind kind, vka__sto
     for (size_t i = 0; i < VKA_COUNT_OF(types) && result == VK_ERROR_OUT_OF_DEVICE_MEMORY; i++) {
         if (types[i] < 0) continue;
         const uint32_t heap = gpu->memory.memoryTypes[types[i]].heapIndex;
-        if (needs.size > gpu->memory.memoryHeaps[heap].size) continue;
+        if (needs.size > room_in_heap(gpu, heap)) continue;
         const VkMemoryAllocateInfo info = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
                                            staging ? NULL : &flags, needs.size, (uint32_t)types[i]};
         VkDeviceMemory memory;

@@ -45,6 +45,7 @@ typedef struct vka__gpu {
     const vka__driver *driver;
     VkPhysicalDevice physical_device;
     vka_device_info info;
+    vka__device_extras extras;
 
     VkDevice device;
     VkPhysicalDeviceProperties properties;
@@ -59,7 +60,7 @@ typedef struct vka__gpu_request {
     VkDeviceCreateInfo info;
     VkDeviceQueueCreateInfo queue;
     VkPhysicalDeviceVulkan12Features features;
-    const char *extensions[2];
+    const char *extensions[3];
 } vka__gpu_request;
 
 /* Close it also after a failure. */

@@ -59,13 +59,15 @@ vka_status vka__queue_open(vka__queue *queue, const vka__gpu *gpu, vka_error *er
 void vka__queue_close(vka__queue *queue) {
     const vka__gpu *gpu = queue->gpu;
     if (!gpu) return;
-    /* Mesa may still be raising the timeline when a submit's fence is signalled. */
-    if (queue->shared_value != 0) (void)gpu->QueueWaitIdle(queue->handle);
+    /* Mesa may still be signalling a semaphore when a submit's fence is signalled. */
+    if (queue->shared_value != 0 || queue->done) (void)gpu->QueueWaitIdle(queue->handle);
     for (int i = 0; i < VKA__QUEUE_DEPTH; i++) {
         if (queue->submissions[i].fence)
             gpu->DestroyFence(gpu->device, queue->submissions[i].fence, NULL);
     }
     if (queue->shared) gpu->DestroySemaphore(gpu->device, queue->shared, NULL);
+    if (queue->ready) gpu->DestroySemaphore(gpu->device, queue->ready, NULL);
+    if (queue->done) gpu->DestroySemaphore(gpu->device, queue->done, NULL);
     if (queue->timestamps) gpu->DestroyQueryPool(gpu->device, queue->timestamps, NULL);
     if (queue->pool) gpu->DestroyCommandPool(gpu->device, queue->pool, NULL);
 }
@@ -122,6 +124,13 @@ static VkResult claim_submission(vka__queue *queue, bool timed) {
     return result;
 }
 
+static VkResult take_ticket(vka__queue *queue, const VkSubmitInfo *info) {
+    const VkResult result = queue->gpu->QueueSubmit(
+        queue->handle, 1, info, submission_of(queue, queue->submitted + 1)->fence);
+    if (result == VK_SUCCESS) queue->submitted++;
+    return result;
+}
+
 static VkResult send(vka__queue *queue, VkCommandBuffer commands, uint64_t wait_value,
                      uint64_t signal_value) {
     const VkPipelineStageFlags stage = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
@@ -140,12 +149,49 @@ static VkResult send(vka__queue *queue, VkCommandBuffer commands, uint64_t wait_
                                .pCommandBuffers = &commands,
                                .signalSemaphoreCount = signal_value != 0,
                                .pSignalSemaphores = &queue->shared};
-    const VkResult result = queue->gpu->QueueSubmit(
-        queue->handle, 1, &info, submission_of(queue, queue->submitted + 1)->fence);
-    if (result != VK_SUCCESS) return result;
-    queue->submitted++;
-    if (signal_value != 0) queue->shared_value = signal_value;
-    return VK_SUCCESS;
+    const VkResult result = take_ticket(queue, &info);
+    if (result == VK_SUCCESS && signal_value != 0) queue->shared_value = signal_value;
+    return result;
+}
+
+vka_status vka__queue_synchronise(vka__queue *queue, VkSemaphore wait, VkSemaphore signal,
+                                  vka_error *error) {
+    VKA_TRY(vka__driver_status(claim_submission(queue, false), "preparing a fence", error));
+    const VkPipelineStageFlags stage = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
+    const VkSubmitInfo info = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                               .waitSemaphoreCount = wait != VK_NULL_HANDLE,
+                               .pWaitSemaphores = &wait,
+                               .pWaitDstStageMask = &stage,
+                               .signalSemaphoreCount = signal != VK_NULL_HANDLE,
+                               .pSignalSemaphores = &signal};
+    return vka__driver_status(take_ticket(queue, &info), "vkQueueSubmit", error);
+}
+
+void vka__queue_borrow(vka__queue *queue, VkBuffer buffer) {
+    for (size_t i = 0; i < queue->borrowed_count; i++) {
+        if (queue->borrowed[i] == buffer) return;
+    }
+    queue->borrowed[queue->borrowed_count++] = buffer;
+}
+
+static void pass_ownership(const vka__queue *queue, VkCommandBuffer commands, bool acquire) {
+    if (queue->borrowed_count == 0) return;
+    const uint32_t ours = queue->gpu->queue_family;
+    VkBufferMemoryBarrier barriers[VKA_MAX_OPERANDS];
+    for (size_t i = 0; i < queue->borrowed_count; i++) {
+        barriers[i] = (VkBufferMemoryBarrier){
+            .sType = VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
+            .srcAccessMask = acquire ? 0 : WORK_WRITES,
+            .dstAccessMask = acquire ? WORK_WRITES | WORK_READS : 0,
+            .srcQueueFamilyIndex = acquire ? VK_QUEUE_FAMILY_EXTERNAL : ours,
+            .dstQueueFamilyIndex = acquire ? ours : VK_QUEUE_FAMILY_EXTERNAL,
+            .buffer = queue->borrowed[i],
+            .size = VK_WHOLE_SIZE};
+    }
+    /* All stages, so that it also follows the last submit's release. */
+    const VkPipelineStageFlags all = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
+    queue->gpu->CmdPipelineBarrier(commands, all, all, 0, 0, NULL, (uint32_t)queue->borrowed_count,
+                                   barriers, 0, NULL);
 }
 
 void vka__queue_barrier(const vka__queue *queue, VkCommandBuffer commands) {
@@ -168,6 +214,7 @@ vka_status vka__queue_begin(vka__queue *queue, bool timed, VkCommandBuffer *comm
     if (submission->timed) {
         gpu->CmdResetQueryPool(submission->commands, queue->timestamps, first_query(ticket), 2);
     }
+    pass_ownership(queue, submission->commands, true);
     vka__queue_barrier(queue, submission->commands);
     if (submission->timed) {
         gpu->CmdWriteTimestamp(submission->commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
@@ -186,6 +233,7 @@ vka_status vka__queue_submit(vka__queue *queue, uint64_t wait_value, uint64_t si
         gpu->CmdWriteTimestamp(submission->commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
                                queue->timestamps, first_query(ticket) + 1);
     }
+    pass_ownership(queue, submission->commands, false);
     VKA_TRY(VKA__GPU_CALL(gpu, error, EndCommandBuffer, submission->commands));
     return vka__driver_status(send(queue, submission->commands, wait_value, signal_value),
                               "vkQueueSubmit", error);

@@ -82,8 +82,8 @@ static vka_status plan_subcall(vka_runtime *runtime, vka__subcall *subcall, plac
     return vka__task_plan(runtime, task, error);
 }
 
-/* Finds the coarsest cut whose subcalls fit the cap and, if they can, half of the device's memory.
- */
+/* Finds the coarsest cut whose subcalls fit the cap and, if they can, both half of the device's
+ * memory and what is free of it. */
 static vka_status choose_cut(vka_runtime *runtime, const vka__task *whole, vka__cut *cut,
                              vka_error *error) {
     const vka_device_info *device = &runtime->gpu.info;
@@ -109,7 +109,9 @@ static vka_status choose_cut(vka_runtime *runtime, const vka__task *whole, vka__
         if (!where.oversized && where.total <= device->memory_size / 2) {
             vka__task task;
             VKA_TRY(plan_subcall(runtime, &subcall, &where, NULL, &task, error));
-            if (task.info.workspace_size <= device->max_buffer_size) return VKA_OK;
+            const vka_status status =
+                vka__task_reserve(runtime, &task, where.arena_sizes, where.arena_count, error);
+            if (status != VKA_ERROR_OUT_OF_DEVICE_MEMORY) return status;
         }
         *cut = finer;
     }
@@ -186,5 +188,7 @@ static vka_status run_on_host(vka_runtime *runtime, const vka_problem *problem,
 vka_status vka_run_host(vka_runtime *runtime, const vka_problem *problem, const vka_call *call,
                         const vka_run_desc *desc, vka_error *error) {
     VKA_TRY(vka__runtime_enter(runtime, error));
-    return vka__runtime_leave(runtime, run_on_host(runtime, problem, call, desc, error));
+    vka_error last;
+    const vka_status status = run_on_host(runtime, problem, call, desc, &last);
+    return vka__runtime_leave(runtime, vka__report_last(status, &last, error));
 }

@@ -47,7 +47,9 @@ vka_status vka_buffer_create(vka_runtime *runtime, uint64_t size, uint32_t flags
     VKA_TRY(vka__require(buffer, "buffer", error));
     *buffer = NULL;
     VKA_TRY(vka__runtime_enter(runtime, error));
-    return vka__runtime_leave(runtime, add_buffer(runtime, size, flags, buffer, error));
+    vka_error last;
+    const vka_status status = add_buffer(runtime, size, flags, buffer, &last);
+    return vka__runtime_leave(runtime, vka__report_last(status, &last, error));
 }
 
 void vka_buffer_destroy(vka_buffer *buffer) {
@@ -82,6 +84,7 @@ static vka_status copy(vka_buffer *buffer, bool to_device, uint64_t offset, cons
     if (size > 0 && vka__is_out_of_memory(vka__transfer_prepare(&runtime->transfer, NULL))) {
         vka__scratch_free(runtime);
     }
+    if (buffer->exportable) vka__queue_borrow(&runtime->queue, buffer->storage.buffer);
     const vka__host_view view = vka__host_view_of_bytes(data, size);
     const vka_status status = (to_device ? vka__upload : vka__download)(
         &runtime->transfer, &view, buffer->storage.buffer, offset, error);
@@ -99,7 +102,7 @@ vka_status vka_buffer_read(vka_buffer *buffer, uint64_t offset, void *data, uint
 }
 
 /* Moves the buffer that it finds to the front, where the next call looks first. */
-static bool lies_in_a_buffer(vka_runtime *runtime, const vka__operand *operand) {
+static const vka_buffer *buffer_of(vka_runtime *runtime, const vka__operand *operand) {
     for (vka_buffer **link = &runtime->buffers; *link; link = &(*link)->next) {
         vka_buffer *buffer = *link;
         const uint64_t offset = operand->address - buffer->storage.address;
@@ -108,17 +111,20 @@ static bool lies_in_a_buffer(vka_runtime *runtime, const vka__operand *operand) 
         *link = buffer->next;
         buffer->next = runtime->buffers;
         runtime->buffers = buffer;
-        return true;
+        return buffer;
     }
-    return false;
+    return NULL;
 }
 
-vka_status vka__runtime_check_addresses(vka_runtime *runtime, const vka_problem *problem,
-                                        const vka_call *call, vka_error *error) {
+vka_status vka__runtime_find_buffers(vka_runtime *runtime, const vka_problem *problem,
+                                     const vka_call *call, vka_error *error) {
     vka__operand operands[VKA_MAX_OPERANDS];
     const size_t count = vka__call_operands(problem, call, operands);
     for (const vka__operand *operand = operands; operand < operands + count; operand++) {
-        if (lies_in_a_buffer(runtime, operand)) continue;
+        const vka_buffer *buffer = buffer_of(runtime, operand);
+        if (buffer && buffer->exportable)
+            vka__queue_borrow(&runtime->queue, buffer->storage.buffer);
+        if (buffer) continue;
         return vka__invalid(error, "address-foreign",
                             "call.%s%s spans %" PRIu64 " bytes at 0x%" PRIx64
                             "; they must lie in one buffer of this runtime. Host pointers go to "

@@ -14,7 +14,7 @@ static void free_arenas(vka_runtime *runtime) {
 void vka__scratch_free(vka_runtime *runtime) {
     free_arenas(runtime);
     vka__storage_destroy(&runtime->gpu, &runtime->workspace);
-    vka__storage_destroy(&runtime->gpu, &runtime->transfer.staging);
+    vka__transfer_free(&runtime->transfer);
 }
 
 void vka__scratch_limit_arenas(vka_runtime *runtime) {

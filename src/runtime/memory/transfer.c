@@ -2,7 +2,44 @@
 
 #include "base/arithmetic.h"
 
+#include <string.h>
+
 enum { HALF_SIZE = 8 << 20, COPY_ALIGNMENT = 64 };
+enum { MOST_COPIERS = 8, TASK_SIZE = 256 << 10, LEAST_PARALLEL_SIZE = 1 << 20 };
+
+typedef struct host_copy {
+    const vka__parcel *parcel;
+    bool packs;
+} host_copy;
+
+static void copy_range(const host_copy *copy, uint64_t start, uint64_t size) {
+    const vka__parcel *parcel = copy->parcel;
+    if (copy->packs) {
+        vka__host_view_pack(&parcel->view, parcel->from + start, size, parcel->staged + start);
+    } else {
+        vka__host_view_unpack(&parcel->view, parcel->from + start, size, parcel->staged + start);
+    }
+}
+
+static void copy_task(void *user, size_t thread, size_t task) {
+    (void)thread;
+    const host_copy *copy = user;
+    const uint64_t start = (uint64_t)task * TASK_SIZE;
+    copy_range(copy, start, vka__min_u64(TASK_SIZE, copy->parcel->size - start));
+}
+
+/* One core copies at a fraction of the bus's speed, and far slower into pages that are new. */
+static void copy_on_host(vka__transfer *transfer, host_copy copy) {
+    const uint64_t size = copy.parcel->size;
+    if (size < LEAST_PARALLEL_SIZE) {
+        copy_range(&copy, 0, size);
+        return;
+    }
+    if (transfer->copiers.thread_count == 0) {
+        vka__workers_start(&transfer->copiers, vka__min_u64(vka__core_count(), MOST_COPIERS));
+    }
+    vka__workers_run(&transfer->copiers, (size + TASK_SIZE - 1) / TASK_SIZE, copy_task, &copy);
+}
 
 vka_status vka__transfer_flush(vka__transfer *transfer, vka_error *error) {
     if (!transfer->commands) return VKA_OK;
@@ -27,8 +64,7 @@ static vka_status swap_halves(vka__transfer *transfer, vka_error *error) {
     vka__staging_half *half = &transfer->halves[transfer->current];
     VKA_TRY(vka__queue_wait(transfer->queue, half->ticket, error));
     for (size_t i = 0; i < half->arrival_count; i++) {
-        const vka__arrival *arrival = &half->arrivals[i];
-        vka__host_view_unpack(&arrival->view, arrival->from, arrival->size, arrival->staged);
+        copy_on_host(transfer, (host_copy){&half->arrivals[i], .packs = false});
     }
     half->arrival_count = 0;
     half->used = 0;
@@ -39,6 +75,11 @@ vka_status vka__transfer_prepare(vka__transfer *transfer, vka_error *error) {
     if (transfer->staging.buffer) return VKA_OK;
     return vka__storage_create(transfer->queue->gpu, VKA__STORAGE_STAGING, UINT64_C(2) * HALF_SIZE,
                                &transfer->staging, error);
+}
+
+void vka__transfer_free(vka__transfer *transfer) {
+    vka__workers_stop(&transfer->copiers);
+    if (transfer->staging.buffer) vka__storage_destroy(transfer->queue->gpu, &transfer->staging);
 }
 
 /* Leaves a command buffer open, and room in the current half. */
@@ -61,13 +102,13 @@ static vka_status copy(vka__transfer *transfer, bool to_device, const vka__host_
         vka__staging_half *half = &transfer->halves[transfer->current];
         const uint64_t size = vka__min_u64(total - done, HALF_SIZE - half->used);
         const uint64_t at = (uint64_t)transfer->current * HALF_SIZE + half->used;
-        char *staged = transfer->staging.mapped + at;
+        const vka__parcel parcel = {*view, done, size, transfer->staging.mapped + at};
         if (to_device) {
-            vka__host_view_pack(view, done, size, staged);
+            copy_on_host(transfer, (host_copy){&parcel, .packs = true});
             const VkBufferCopy region = {at, offset + done, size};
             gpu->CmdCopyBuffer(transfer->commands, transfer->staging.buffer, buffer, 1, &region);
         } else {
-            half->arrivals[half->arrival_count++] = (vka__arrival){*view, done, size, staged};
+            half->arrivals[half->arrival_count++] = parcel;
             const VkBufferCopy region = {offset + done, at, size};
             gpu->CmdCopyBuffer(transfer->commands, buffer, transfer->staging.buffer, 1, &region);
         }
@@ -91,6 +132,7 @@ vka_status vka__transfer_finish(vka__transfer *transfer, vka_status status, vka_
     for (int i = 0; i < 2 && status == VKA_OK; i++) status = swap_halves(transfer, error);
     if (status == VKA_OK) return VKA_OK;
     vka__queue_drain(transfer->queue);
-    *transfer = (vka__transfer){.queue = transfer->queue, .staging = transfer->staging};
+    transfer->commands = VK_NULL_HANDLE;
+    memset(transfer->halves, 0, sizeof transfer->halves);
     return status;
 }

@@ -151,7 +151,7 @@ static vka_status run_on_device(vka_runtime *runtime, const vka_problem *problem
     vka__task task;
     VKA_TRY(vka__run_begin(runtime, desc, &run, error));
     VKA_TRY(vka__resolve_for_runtime(problem, call, &task.problem, &task.call, error));
-    VKA_TRY(vka__runtime_check_addresses(runtime, &task.problem, &task.call, error));
+    VKA_TRY(vka__runtime_find_buffers(runtime, &task.problem, &task.call, error));
     VKA_TRY(vka__task_plan(runtime, &task, error));
     VKA_TRY(vka__task_reserve(runtime, &task, NULL, 0, error));
 
@@ -165,5 +165,7 @@ static vka_status run_on_device(vka_runtime *runtime, const vka_problem *problem
 vka_status vka_run(vka_runtime *runtime, const vka_problem *problem, const vka_call *call,
                    const vka_run_desc *desc, vka_error *error) {
     VKA_TRY(vka__runtime_enter(runtime, error));
-    return vka__runtime_leave(runtime, run_on_device(runtime, problem, call, desc, error));
+    vka_error last;
+    const vka_status status = run_on_device(runtime, problem, call, desc, &last);
+    return vka__runtime_leave(runtime, vka__report_last(status, &last, error));
 }
