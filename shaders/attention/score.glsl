@@ -41,7 +41,8 @@ Query query_at(Sequence sequence, uint head, uint index) {
     if (ALIBI) {
         Address slopes =
             advance(call.slopes, sequence.batch, advance(NOWHERE, call.slope_stride, 4));
-        query.slope = load_float(slopes, head);
+        // Lavapipe runs a loop over heads once more with no lane active, and still makes this load.
+        query.slope = load_float(slopes, min(head, launch.q_heads - 1));
     }
     if (MASKED) query.mask = row_address(call.mask, sequence.batch, head, row);
     if (BIASED) query.bias = row_address(call.bias, sequence.batch, head, row);

@@ -9,27 +9,25 @@ Scores S;              // scale Q K^T + bias, in units of score_unit
 Scores P;              // e^S, over a constant of the query
 Scores softcap_slopes; // The derivative of S by scale Q K^T.
 
-// Turns the dots Q K^T in S into scores, but for the bias. Unless they are MODIFIED that is nothing
-// but unscaling, which only a careful run needs, and which mask_border then does off the routine
-// way.
+// Turns the dots Q K^T in S into scores. Unless they are MODIFIED that is nothing but unscaling,
+// which only a careful run needs, and which mask_border then does off the routine way.
 void finish_scores(Strip strip) {
     uint first = strip.first;
     if (!MODIFIED) return;
     unscale_dots(S, strip.row);
     UNROLLED (x, LANE_SCORES)
         S[x] = score_of(query_of(x, first), key_of(x, first), S[x], softcap_slopes[x]);
+    add_bias(S, strip);
 }
 
 bool is_border(Strip strip) {
-    return !covers(walk.interior, strip.first, STRIP) || needs_masks(strip) || needs_bias(strip);
+    return !covers(walk.interior, strip.first, STRIP) || needs_masks(strip);
 }
 
-// Only strips on the border of the band or of a mask pay for checks, and only those whose bias is
-// not all zero for adding it.
+// Only strips on the border of the band or of a mask pay for checks.
 void mask_border(Strip strip) {
     if (routine) return;
     if (!MODIFIED) unscale_dots(S, strip.row);
-    add_bias(S, strip);
     uint first = strip.first;
     if (!covers(walk.interior, first, STRIP)) {
         UNROLLED (x, LANE_SCORES) {

@@ -73,21 +73,22 @@ uint marks_from(uint step) {
     return marks >> step % VKA_STEPS_PER_WORD * MARK_BITS;
 }
 
-// The first wanted step from token `first` on.
-uint skip_hidden(uint first, out uint marks) {
-    marks = 0;
+uint wanted_among(uint marks) {
+    return marks & EVERY_STEP * walk.wanted;
+}
+
+// The first wanted step from token `first` on. `marks` comes as far as it is known from that step
+// on, which spares most steps the wait for a load, and leaves as that of the step found.
+uint skip_hidden(uint first, inout uint marks) {
     if (!SUMMARISED) return first;
     uint step = first / STEP;
-    while (is_reached(step * STEP)) {
-        uint later = marks_from(step), wanted = later & EVERY_STEP * walk.wanted;
-        if (wanted != 0) {
-            uint skipped = findLSB(wanted) / MARK_BITS;
-            marks = later >> skipped * MARK_BITS;
-            return (step + skipped) * STEP;
-        }
-        step += VKA_STEPS_PER_WORD - step % VKA_STEPS_PER_WORD;
+    while (wanted_among(marks) == 0 && is_reached(step * STEP)) {
+        marks = marks_from(step);
+        if (wanted_among(marks) == 0) step += VKA_STEPS_PER_WORD - step % VKA_STEPS_PER_WORD;
     }
-    return step * STEP;
+    uint skipped = max(findLSB(wanted_among(marks)), 0) / MARK_BITS;
+    marks >>= skipped * MARK_BITS;
+    return (step + skipped) * STEP;
 }
 
 void find_summaries() {
@@ -112,6 +113,7 @@ void find_summaries() {
 // Makes the walk that of the steps with one of these marks.
 void want_steps(uint wanted) {
     walk.wanted = wanted;
+    walk.first_marks = 0;
     walk.first = skip_hidden(walk.reached.begin / STEP * STEP, walk.first_marks);
 }
 
@@ -128,12 +130,12 @@ void plan_walk(Range reached) {
 }
 
 uint step_after(uint first) {
-    uint marks;
+    uint marks = 0;
     return skip_hidden(first + STEP, marks);
 }
 
 Step step_at(uint first, uint marks) {
-    Step step = Step(first, marks, 0, 0);
+    Step step = Step(first, marks, 0, marks >> MARK_BITS);
     step.next = skip_hidden(first + STEP, step.next_marks);
     return step;
 }

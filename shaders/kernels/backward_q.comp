@@ -11,9 +11,9 @@ void accumulate_d_q() {
     FOR_EACH_STEP (step) {
         open_step(step);
         FOR_EACH_STRIP (strip, step) {
-            compute_scores(strip); // S = scale Q K^T;  dP = dO V^T
+            compute_scores(strip); // S = scale Q K^T + bias;  dP = dO V^T
             ROUTINE_IF(is_routine(strip), {
-                mask_border(strip);           // S += bias;  S = -inf where a key is hidden
+                mask_border(strip);           // S = -inf where a key is hidden
                 recover_weights(strip);       // P = e^(S - LSE)
                 differentiate_softmax(strip); // dS = P (dP - D)
                 accumulate_gradients(strip);  // dQ += dS K

@@ -25,8 +25,8 @@ void add_plane(uint batch, uint head, uint tile, Range steps) {
     FOR_EACH_STEP (step) {
         open_step(step);
         Strip strip = strip_at(step, 0);
-        compute_scores(strip);        // S = scale Q K^T;  dP = dO V^T
-        mask_border(strip);           // S += bias;  S = -inf where a key is hidden
+        compute_scores(strip);        // S = scale Q K^T + bias;  dP = dO V^T
+        mask_border(strip);           // S = -inf where a key is hidden
         recover_weights(strip);       // P = e^(S - LSE)
         differentiate_softmax(strip); // dS = P (dP - D)
         UNROLLED (x, LANE_SCORES) totals[x] += lane_row(row_of(x)) < held_rows() ? dS[x] : 0;

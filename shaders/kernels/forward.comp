@@ -8,9 +8,9 @@
 
 void attend_to_steps() {
     FOR_EACH_STEP (step) {
-        compute_scores(step); // S = scale Q K^T
+        compute_scores(step); // S = scale Q K^T + bias
         ROUTINE_IF(is_routine(step), {
-            mask_border(step);       // S += bias;  S = -inf where a key is hidden
+            mask_border(step);       // S = -inf where a key is hidden
             follow_row_max();        // m' = max(m, rowmax S);  l *= e^(m - m')
             exponentiate(step);      // P = e^(S - m');  l += rowsum P
             accumulate_output(step); // O = e^(m - m') O + P V

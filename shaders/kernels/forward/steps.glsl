@@ -23,7 +23,6 @@ void start_rows() {
 }
 
 void compute_scores(Step step) {
-    fetch_bias(strip_at(step, 0));
     find_streamed_exponents(step.first, walk.reached);
     clear_dots(QK);
     UNROLLED (piece, PIECES) {
@@ -35,6 +34,7 @@ void compute_scores(Step step) {
     add_published_dots();
     gather_dots(QK, S);
     finish_scores(strip_at(step, 0));
+    fetch_bias(Strip(step.next, 0, step.next_marks));
 }
 
 void find_largest(out PerRow largest) {

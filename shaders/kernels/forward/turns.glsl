@@ -1,7 +1,7 @@
 // How forward streams a step: the pieces of K and then those of V, one in each turn. The turns
 // alternate between the two buffers, so one barrier in each is enough: by then every team has left
 // the turn before last.
-#include "block/walk.glsl"
+#include "block/masks.glsl"
 #include "tile/dequantising.glsl"
 
 const uint TURNS = 2 * PIECES;
@@ -23,6 +23,7 @@ void fetch_first_turns() {
     if (!is_reached(walk.first)) return;
     look_up_pages(walk.first, walk.reached);
     UNROLLED (turn, PREFETCH) fetch_turn(turn, walk.first);
+    fetch_bias(Strip(walk.first, 0, walk.first_marks));
 }
 
 // Leaves the turn's piece staged, and the one PREFETCH turns later on its way.
