@@ -7,6 +7,8 @@
 
 #include <vulkan/vulkan_win32.h>
 
+#undef CreateSemaphore /* A macro of windows.h, and a member of vka__gpu. */
+
 typedef HANDLE os_handle;
 typedef VkMemoryGetWin32HandleInfoKHR memory_request;
 typedef VkSemaphoreGetWin32HandleInfoKHR semaphore_request;
