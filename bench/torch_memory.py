@@ -3,6 +3,7 @@
 It takes all of the card's memory, so run it alone. Times are medians, in milliseconds.
 """
 
+import contextlib
 import statistics
 import sys
 import time
@@ -25,6 +26,7 @@ Call = Callable[[], object]
 
 
 def inputs(shape: str, device: str = "cuda") -> list[torch.Tensor]:
+    torch.cuda.empty_cache()  # Or they would be cut from the last ballast, and pin it.
     return [torch.randn(SHAPES[shape], dtype=torch.half, device="cuda").to(device) for _ in "qkv"]
 
 
@@ -33,8 +35,12 @@ def free_bytes() -> int:
 
 
 def take_all_but(left: int) -> torch.Tensor:
+    """Or as near to that as the driver allows."""
     torch.cuda.empty_cache()
-    return torch.empty(free_bytes() - left, dtype=torch.uint8, device="cuda")
+    for size in range(free_bytes() - left, 0, -2 * MIB):
+        with contextlib.suppress(torch.OutOfMemoryError):
+            return torch.empty(size, dtype=torch.uint8, device="cuda")
+    sys.exit(f"The card has under {left // MIB} MiB free.")
 
 
 def milliseconds(call: Call, rounds: int) -> list[float]:
@@ -65,7 +71,7 @@ def reserved_card() -> None:
     wanted = torch.nn.functional.scaled_dot_product_attention(q[:, :, rows], k, v).float()
     for moment in ("the first call of the process", "a later call"):
         vkattn.empty_cache()
-        take_all_but(8 * MIB)  # The tensor dies, and the allocator keeps its memory.
+        take_all_but(0)  # The tensor dies, and the allocator keeps its memory.
         free = free_bytes() / MIB
         with vkattn.trace() as records:
             found = vkattn.torch.attention(q, k, v)[:, :, rows].float()
@@ -87,7 +93,7 @@ def in_pieces(shape: str, rounds: int) -> None:
     for name, (call, result_bytes) in passes.items():
         with mock.patch.object(_staging, "MOST_BYTES", 1 << 40):
             call()  # Brings the clocks up.
-            whole, whole_held = measure(call, rounds, result_bytes, 10 * q.nbytes)
+            whole, whole_held = measure(call, rounds, result_bytes, 10 * q.nbytes + LEFT_FREE)
         cut, cut_held = measure(call, rounds, result_bytes, LEFT_FREE)
         print(
             f"{shape + ' ' + name:20}{whole:9.2f}{whole_held:7.0f}{cut:11.2f}{cut_held:7.0f}"
@@ -99,12 +105,18 @@ def from_the_host() -> None:
     q, k, v = inputs("flux-1024", "cpu")
     vkattn.empty_cache()
     ballast = take_all_but(LEFT_FREE)
-    times = milliseconds(lambda: vkattn.torch.attention(q, k, v), 40)
+    kept: list[object] = []
+    calls: dict[str, Call] = {
+        "dropped": lambda: vkattn.torch.attention(q, k, v),
+        "kept, so its pages are new": lambda: kept.append(vkattn.torch.attention(q, k, v)),
+    }
+    for fate, call in calls.items():
+        times = milliseconds(call, 30)
+        print(
+            f"flux-1024 from CPU tensors, each output {fate}: {statistics.median(times):.1f}, "
+            f"from {min(times):.1f} to {max(times):.1f}"
+        )
     del ballast
-    print(
-        f"flux-1024 from CPU tensors: {statistics.median(times):.1f}, "
-        f"from {min(times):.1f} to {max(times):.1f}"
-    )
 
 
 @torch.inference_mode()

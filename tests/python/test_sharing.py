@@ -149,12 +149,14 @@ def test_a_start_on_a_full_card_is_tried_again(calls):
 def test_a_call_works_when_pytorch_has_reserved_the_whole_card():
     if "PYTEST_XDIST_WORKER" in os.environ:
         pytest.skip("needs the card to itself")
-    x = normal(1, 64, 1024, 128, device="cuda")
-    wanted = attention(x, x, x)
+    x = normal(1, 1, 131072, 128, device="cuda")
+    wanted = attention(x, x, x, window=(64, 0))
     vkattn.empty_cache()
     torch.cuda.empty_cache()
-    torch.empty(torch.cuda.mem_get_info()[0] - (16 << 20), dtype=torch.uint8, device="cuda")
-    assert torch.equal(attention(x, x, x), wanted)
+    # The call's one head needs 96 MiB, and its output is cut from this block.
+    torch.empty(torch.cuda.mem_get_info()[0] - (64 << 20), dtype=torch.uint8, device="cuda")
+    assert torch.equal(attention(x, x, x, window=(64, 0)), wanted)
+    torch.cuda.empty_cache()
 
 
 @needs_gpu
