@@ -5,10 +5,10 @@
 #include "base/arithmetic.h"
 #include "base/sized.h"
 #include "runtime/memory/scratch.h"
+#include "runtime/profile_file.h"
 #include "runtime/settings.h"
 #include "vk/functions.h"
 
-#include <errno.h>
 #include <string.h>
 
 static VkResult submit_for_context(void *user, VkCommandBuffer commands) {
@@ -63,7 +63,15 @@ static vka_status open_device(vka_runtime *runtime, const vka__settings *setting
     if (has_files) {
         vka__pipeline_cache_path(settings, &gpu->info, runtime->disk_cache.path);
     }
-    VKA_TRY(vka__disk_cache_open(&runtime->disk_cache, gpu, error));
+    const vka__cache_owner owner = {.allocator = &driver->allocator,
+                                    .logger = &driver->logger,
+                                    .properties = &gpu->properties,
+                                    .device = gpu->device,
+                                    .create = gpu->CreatePipelineCache,
+                                    .get_data = gpu->GetPipelineCacheData,
+                                    .destroy = gpu->DestroyPipelineCache};
+    VKA_TRY(vka__driver_status(vka__disk_cache_open(&runtime->disk_cache, &owner),
+                               "vkCreatePipelineCache", error));
 
     const vka_context_desc desc = {.struct_size = sizeof desc,
                                    .api_version = driver->api_version,
@@ -98,32 +106,6 @@ static vka_status open_device(vka_runtime *runtime, const vka__settings *setting
     return VKA_OK;
 }
 
-static void pick_up_profile(vka_runtime *runtime, const vka__settings *settings) {
-    const vka__driver *driver = &runtime->driver;
-    char path[VKA__PATH_SIZE];
-    vka__profile_path(settings, &runtime->gpu.info, path);
-    if (!path[0]) return;
-    size_t size;
-    char *text = vka__read_file(&driver->allocator, path, VKA__MAX_PROFILE_FILE_SIZE, &size);
-    if (!text && (errno == ENOENT || errno == ENOTDIR)) return;
-
-    vka_error refusal;
-    const char *trouble = NULL;
-    if (!text) {
-        trouble = strerror(errno);
-    } else if (size == 0) {
-        trouble = "it is empty";
-    } else if (vka_context_set_profile(runtime->context, text, size, &refusal) != VKA_OK) {
-        trouble = refusal.message;
-    }
-    if (trouble) {
-        vka__log(&driver->logger, VKA_LOG_WARNING,
-                 "ignoring the tuning profile %s: %s. `vkattn tune` writes a new one", path,
-                 trouble);
-    }
-    vka__free(&driver->allocator, text);
-}
-
 static vka_status start(vka_runtime *runtime, const vka__settings *settings,
                         const vka__runtime_hooks *hooks, vka_error *error) {
     const uint32_t flags = settings->desc.flags;
@@ -143,7 +125,12 @@ static vka_status start(vka_runtime *runtime, const vka__settings *settings,
     vka_context_info info = {.struct_size = sizeof info};
     VKA_TRY(vka_context_get_info(runtime->context, &info, error));
     runtime->compute_units = info.compute_units;
-    if (!(flags & VKA_RUNTIME_NO_PROFILE)) pick_up_profile(runtime, settings);
+    if (!(flags & VKA_RUNTIME_NO_PROFILE)) {
+        char path[VKA__PATH_SIZE];
+        vka__profile_path(settings, &runtime->gpu.info, path);
+        vka__pick_up_profile(runtime->context, path, &runtime->driver.allocator,
+                             &runtime->driver.logger);
+    }
     vka__runtime_save_pipelines(runtime);
     return VKA_OK;
 }

@@ -1,0 +1,30 @@
+#include "runtime/profile_file.h"
+
+#include "runtime/settings.h"
+
+#include <errno.h>
+#include <string.h>
+
+void vka__pick_up_profile(vka_context *context, const char *path, const vka__allocator *allocator,
+                          const vka__logger *logger) {
+    if (!path[0]) return;
+    size_t size;
+    char *text = vka__read_file(allocator, path, VKA__MAX_PROFILE_FILE_SIZE, &size);
+    if (!text && (errno == ENOENT || errno == ENOTDIR)) return;
+
+    vka_error refusal;
+    const char *trouble = NULL;
+    if (!text) {
+        trouble = strerror(errno);
+    } else if (size == 0) {
+        trouble = "it is empty";
+    } else if (vka_context_set_profile(context, text, size, &refusal) != VKA_OK) {
+        trouble = refusal.message;
+    }
+    if (trouble) {
+        vka__log(logger, VKA_LOG_WARNING,
+                 "ignoring the tuning profile %s: %s. `vkattn tune` writes a new one", path,
+                 trouble);
+    }
+    vka__free(allocator, text);
+}
