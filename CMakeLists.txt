@@ -24,6 +24,7 @@ include(cmake/Modules.cmake)
 include(cmake/Library.cmake)
 add_subdirectory(shaders)
 vka_write_module_header()
+add_subdirectory(integrations/ggml)
 
 if(VKATTN_BUILD_CLI)
     # A library, so that tests can link the commands too.
@@ -31,12 +32,17 @@ if(VKATTN_BUILD_CLI)
     list(FILTER cli_sources EXCLUDE REGEX "/main\\.c$")
     add_library(vkattn_commands STATIC ${cli_sources})
     target_link_libraries(vkattn_commands PUBLIC vkattn::static vkattn_private_headers
-                          vkattn_options ${VKATTN_SYSTEM_LIBRARIES})
+                          vkattn_options vkattn_ggml_launch ${VKATTN_SYSTEM_LIBRARIES})
+    include(GNUInstallDirs)
+    file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+    set_source_files_properties(src/cli/commands/ggml.c PROPERTIES
+                                COMPILE_DEFINITIONS LIBRARY_FOLDER="${libraries}")
     include(src/cli/report/Shaders.cmake)
 
     add_executable(vkattn_cli src/cli/main.c)
     set_target_properties(vkattn_cli PROPERTIES OUTPUT_NAME vkattn PDB_NAME vkattn_cli)
     target_link_libraries(vkattn_cli PRIVATE vkattn_commands)
+    add_dependencies(vkattn_cli vkattn_ggml)
     target_link_options(vkattn_cli PRIVATE $<$<BOOL:${MINGW}>:-municode>)
 endif()
 

@@ -15,7 +15,10 @@ if(SKBUILD)
     install(TARGETS vkattn_shared LIBRARY DESTINATION vkattn/lib RUNTIME DESTINATION vkattn/lib
             ARCHIVE DESTINATION ${SKBUILD_NULL_DIR})
     if(TARGET vkattn_cli)
-        install(TARGETS vkattn_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
+        # The command finds its layer beside itself, since it cannot know where the package lies.
+        install(TARGETS vkattn_cli vkattn_ggml LIBRARY DESTINATION ${SKBUILD_SCRIPTS_DIR}
+                RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} ARCHIVE DESTINATION ${SKBUILD_NULL_DIR})
+        install(FILES ${VKATTN_GGML_MANIFEST} DESTINATION ${SKBUILD_SCRIPTS_DIR})
     endif()
     install(FILES ${licenses} DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
     return()
@@ -24,12 +27,14 @@ endif()
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-install(TARGETS vkattn_shared vkattn_static EXPORT vkattn
+install(TARGETS vkattn_shared vkattn_static vkattn_ggml EXPORT vkattn
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 if(TARGET vkattn_cli)
     install(TARGETS vkattn_cli)
 endif()
-install(DIRECTORY include/vkattn TYPE INCLUDE)
+install(DIRECTORY include/vkattn integrations/ggml/include/vkattn TYPE INCLUDE)
+install(FILES ${VKATTN_GGML_MANIFEST}
+        DESTINATION $<IF:$<BOOL:${WIN32}>,${CMAKE_INSTALL_BINDIR},${CMAKE_INSTALL_LIBDIR}>)
 install(FILES LICENSE ${licenses} TYPE DOC)
 if(MINGW)
     # From this, Visual Studio's `lib` makes an import library of its own kind.

@@ -24,7 +24,8 @@ static const struct command {
     {"ceilings", CLI_CEILINGS, cli_ceilings,
      "Measure the most that the device can compute and read"},
     {"report", CLI_REPORT, cli_report,
-     "Write a file on this device's results and speed, for an issue"}};
+     "Write a file on this device's results and speed, for an issue"},
+    {"ggml", CLI_GGML, NULL, "Run llama.cpp or another ggml program with its attention on vkattn"}};
 
 static void print_usage(FILE *stream) {
     fprintf(stream, "usage: vkattn COMMAND [OPTION...]\n\n");
@@ -32,6 +33,11 @@ static void print_usage(FILE *stream) {
         fprintf(stream, "  %-8s %s\n", commands[i].name, commands[i].summary);
     }
     fprintf(stream, "\n`vkattn COMMAND --help` lists a command's options.\n");
+}
+
+static const char *operands_of(cli_command command) {
+    if (command == CLI_GGML) return " -- PROGRAM [ARGUMENT...]";
+    return command == CLI_BENCH ? " [SHAPE...]" : "";
 }
 
 static int run_command(const struct command *command, int count, char **arguments) {
@@ -43,11 +49,12 @@ static int run_command(const struct command *command, int count, char **argument
         return EXIT_USAGE;
     }
     if (options.help) {
-        printf("usage: vkattn %s [OPTION...]%s\n%s.\n\n", command->name,
-               command->bit == CLI_BENCH ? " [SHAPE...]" : "", command->summary);
+        printf("usage: vkattn %s [OPTION...]%s\n%s.\n\n", command->name, operands_of(command->bit),
+               command->summary);
         cli_print_options(command->bit);
         return EXIT_SUCCESS;
     }
+    if (command->bit == CLI_GGML) return cli_ggml(&options);
     const vka_status status = command->run(&options, &error);
     cli_clear_progress();
     const bool written = fflush(stdout) == 0 && !ferror(stdout);
@@ -82,13 +89,15 @@ static int run(int count, char **arguments) {
 
 /* `main` would get its arguments in the ANSI code page, which cannot spell every path. */
 int wmain(int count, wchar_t **wide) {
-    char **arguments = calloc((size_t)count, sizeof *arguments);
+    char **arguments = calloc((size_t)count + 1, sizeof *arguments);
     for (int i = 0; arguments && i < count; i++) {
         const int size = WideCharToMultiByte(CP_UTF8, 0, wide[i], -1, NULL, 0, NULL, NULL);
         arguments[i] = malloc((size_t)size);
         if (!arguments[i]) return EXIT_FAILURE;
         WideCharToMultiByte(CP_UTF8, 0, wide[i], -1, arguments[i], size, NULL, NULL);
     }
+    /* Another's program gets the console as it is. */
+    if (arguments && count > 1 && strcmp(arguments[1], "ggml") == 0) return run(count, arguments);
     const UINT code_page = GetConsoleOutputCP();
     SetConsoleOutputCP(CP_UTF8);
     const int status = arguments ? run(count, arguments) : EXIT_FAILURE;

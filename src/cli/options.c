@@ -205,7 +205,12 @@ static const option table[] = {
     {"--no-profile", NULL, USING, "Use only the built-in tuning tables", AT(no_profile)},
     {"--validate", NULL, ALL, "Run under Vulkan's validation layer", AT(validate)},
     {"--verbose", NULL, ALL, "Print kernels, tiles and the library's messages", AT(verbose)},
-    {"--help", NULL, ALL | REPORTING, "Print this", AT(help)},
+    {"--all", NULL, CLI_GGML, "Also take the calls on which ggml is faster", AT(all)},
+    {"--submit-limit", "MFLOP", CLI_GGML,
+     "The most attention in one submit. Default: what suits the device",
+     AT(submit_limit), parse_integer, 1, 1000000000},
+    {"--verbose", NULL, CLI_GGML, "Print ggml's version, the path and each plan", AT(verbose)},
+    {"--help", NULL, ALL | REPORTING | CLI_GGML, "Print this", AT(help)},
 };
 /* clang-format on */
 
@@ -256,6 +261,10 @@ vka_status cli_parse_options(cli_command command, int count, char **arguments, c
             VKA_TRY(add_shape(NULL, argument, NULL, options, error));
             continue;
         }
+        if (command == CLI_GGML && (argument[0] != '-' || strcmp(argument, "--") == 0)) {
+            options->program = (const char *const *)arguments + i + (argument[0] == '-');
+            break;
+        }
         const size_t length = strcspn(argument, "=");
         const option *spec = find_option(command, argument, length);
         if (!spec) return vka__invalid(error, "usage", "there is no option \"%s\"", argument);
@@ -271,6 +280,9 @@ vka_status cli_parse_options(cli_command command, int count, char **arguments, c
             return vka__invalid(error, "usage", "%s needs a value: %s", spec->name,
                                 spec->value_name);
         }
+    }
+    if (command == CLI_GGML && !options->help && !(options->program && options->program[0])) {
+        return vka__invalid(error, "usage", "name a program to run");
     }
     return check_combinations(options, error);
 }

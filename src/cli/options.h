@@ -11,28 +11,30 @@ typedef enum cli_command {
     CLI_BENCH = 1 << 3,
     CLI_TUNE = 1 << 4,
     CLI_REPORT = 1 << 5,
-    CLI_CEILINGS = 1 << 6
+    CLI_CEILINGS = 1 << 6,
+    CLI_GGML = 1 << 7
 } cli_command;
 
 enum { CLI_MAX_SHAPES = 1024, CLI_MAX_HEAD_SIZES = 32 };
 
 /* What is not given is zero, except the times. */
 typedef struct cli_options {
-    bool help, verbose, validate, bf16_on_f16, no_profile, csv, list, block_mask, causal;
+    bool help, verbose, validate, bf16_on_f16, no_profile, csv, list, block_mask, causal, all;
     const char *device;
     const char *profile;
     const char *output;
     const char *python;
-    uint32_t path;         /* vka_path */
-    uint32_t type;         /* vka_type */
-    uint32_t kv_type;      /* vka_type */
-    uint32_t compute_type; /* vka_type */
-    uint32_t passes;       /* VKA_PASS_BIT bits */
-    uint32_t tokens_first; /* The layout is (batch, tokens, heads, columns). */
-    uint32_t timed_form;   /* One more than the vka__form. */
-    uint32_t mask;         /* cli_mask */
-    uint32_t kernels;      /* A bit for each vka__kernel. */
-    int64_t window, page_size, key_splits, jobs;
+    const char *const *program; /* And its arguments, up to a NULL. */
+    uint32_t path;              /* vka_path */
+    uint32_t type;              /* vka_type */
+    uint32_t kv_type;           /* vka_type */
+    uint32_t compute_type;      /* vka_type */
+    uint32_t passes;            /* VKA_PASS_BIT bits */
+    uint32_t tokens_first;      /* The layout is (batch, tokens, heads, columns). */
+    uint32_t timed_form;        /* One more than the vka__form. */
+    uint32_t mask;              /* cli_mask */
+    uint32_t kernels;           /* A bit for each vka__kernel. */
+    int64_t window, page_size, key_splits, jobs, submit_limit;
     double seconds, warm_up, budget;
     size_t shape_count, head_size_count;
     cli_shape shapes[CLI_MAX_SHAPES];

@@ -21,6 +21,16 @@ launch() {
     ${EMULATOR:+"$EMULATOR"} "$@" | tr -d '\r'
 }
 
+# expect_ggml_layer VKATTN: the command finds its layer, and Vulkan loads it. Wine's loads none.
+expect_ggml_layer() {
+    local own=$1
+    [[ -z $exe ]] || own=Z:$(realpath "$1")
+    VK_LOADER_DEBUG=layer launch "$1" ggml -- "$own" info >devices 2>errors || fail "$(<errors)"
+    grep -q '^device 0' devices
+    grep -q '^vkattn: 0 calls' errors
+    [[ $exe ]] || grep -q 'Inserted device layer "VK_LAYER_VKATTN_ggml"' errors
+}
+
 # make_repository FOLDER: the working tree's files, committed or not, as a repository of their own.
 make_repository() {
     git init --quiet --initial-branch main "$1"

@@ -11,7 +11,6 @@ static const double SECONDS_TO_DIE = 2;
 #define WIN32_LEAN_AND_MEAN
 #include <windows.h>
 
-enum { COMMAND_LINE_SIZE = 32768 };
 #define CRASH_FORMAT "crashed with exception 0x%08" PRIX32
 
 typedef struct process {
@@ -19,7 +18,7 @@ typedef struct process {
     HANDLE pipes[STREAMS];
 } process;
 
-static vka_status system_failure(const char *action, const char *object, vka_error *error) {
+vka_status cli_system_failure(const char *action, const char *object, vka_error *error) {
     const DWORD code = GetLastError();
     if (code == ERROR_FILE_NOT_FOUND || code == ERROR_PATH_NOT_FOUND) {
         return vka__invalid(error, "process", "cannot %s %s: No such file or directory", action,
@@ -35,14 +34,14 @@ vka_status cli_own_path(char path[VKA__PATH_SIZE], vka_error *error) {
         WideCharToMultiByte(CP_UTF8, 0, wide, -1, path, VKA__PATH_SIZE, NULL, NULL)) {
         return VKA_OK;
     }
-    return system_failure("find", "this program's file", error);
+    return cli_system_failure("find", "this program's file", error);
 }
 
 /* The child's C runtime splits the line again. It halves the backslashes before a quote, and takes
  * the quote literally if one is left over. False if the line is full. */
-static bool append_quoted(char line[COMMAND_LINE_SIZE], const char *argument) {
+static bool append_quoted(char line[CLI_COMMAND_LINE_SIZE], const char *argument) {
     char *end = line + strlen(line);
-    if (2 * strlen(argument) + 4 > (size_t)(line + COMMAND_LINE_SIZE - end)) return false;
+    if (2 * strlen(argument) + 4 > (size_t)(line + CLI_COMMAND_LINE_SIZE - end)) return false;
     if (end != line) *end++ = ' ';
     *end++ = '"';
     for (const char *at = argument; *at; at++) {
@@ -54,19 +53,19 @@ static bool append_quoted(char line[COMMAND_LINE_SIZE], const char *argument) {
     return true;
 }
 
-static bool make_command_line(const char *program, const char *const *arguments,
-                              wchar_t wide[COMMAND_LINE_SIZE]) {
-    static char line[COMMAND_LINE_SIZE];
+bool cli_command_line(const char *program, const char *const *arguments,
+                      wchar_t wide[CLI_COMMAND_LINE_SIZE]) {
+    static char line[CLI_COMMAND_LINE_SIZE];
     line[0] = 0;
     bool fits = append_quoted(line, program);
     while (fits && *arguments) fits = append_quoted(line, *arguments++);
     if (!fits) SetLastError(ERROR_FILENAME_EXCED_RANGE);
-    return fits && MultiByteToWideChar(CP_UTF8, 0, line, -1, wide, COMMAND_LINE_SIZE);
+    return fits && MultiByteToWideChar(CP_UTF8, 0, line, -1, wide, CLI_COMMAND_LINE_SIZE);
 }
 
 static vka_status start(process *child, const char *program, const char *const *arguments,
                         vka_error *error) {
-    static wchar_t line[COMMAND_LINE_SIZE];
+    static wchar_t line[CLI_COMMAND_LINE_SIZE];
     SECURITY_ATTRIBUTES inherited = {sizeof inherited, NULL, TRUE};
     STARTUPINFOW startup = {.cb = sizeof startup, .dwFlags = STARTF_USESTDHANDLES};
     startup.hStdInput = CreateFileW(L"NUL", GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_WRITE,
@@ -77,9 +76,9 @@ static vka_status start(process *child, const char *program, const char *const *
     const bool started =
         CreatePipe(&child->pipes[0], &startup.hStdOutput, &inherited, CLI_CAPTURE_SIZE) &&
         CreatePipe(&child->pipes[1], &startup.hStdError, &inherited, CLI_CAPTURE_SIZE) &&
-        make_command_line(program, arguments, line) &&
+        cli_command_line(program, arguments, line) &&
         CreateProcessW(NULL, line, NULL, NULL, TRUE, 0, NULL, NULL, &startup, &created);
-    const vka_status status = started ? VKA_OK : system_failure("start", program, error);
+    const vka_status status = started ? VKA_OK : cli_system_failure("start", program, error);
     SetErrorMode(mode);
     child->handle = created.hProcess;
     const HANDLE unused[] = {startup.hStdInput, startup.hStdOutput, startup.hStdError,

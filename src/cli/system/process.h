@@ -40,4 +40,15 @@ vka_status cli_run_child(const cli_child *child, cli_outcome *outcome, vka_error
 /* The file of the running program. */
 vka_status cli_own_path(char path[VKA__PATH_SIZE], vka_error *error);
 
+#ifdef _WIN32
+enum { CLI_COMMAND_LINE_SIZE = 32768 };
+
+/* False, with Windows' last error set, if it does not fit. */
+bool cli_command_line(const char *program, const char *const *arguments,
+                      wchar_t wide[CLI_COMMAND_LINE_SIZE]);
+
+/* "cannot ACTION OBJECT", with Windows' last error. */
+vka_status cli_system_failure(const char *action, const char *object, vka_error *error);
+#endif
+
 #endif

@@ -1,0 +1,38 @@
+# vkattn::ggml: one library that is both the Vulkan layer of `vkattn ggml` and what a source build
+# of ggml links. It needs nothing of ggml to build.
+
+# What the launcher shares with the layer.
+add_library(vkattn_ggml_launch STATIC launch.c tally.c)
+target_include_directories(vkattn_ggml_launch PUBLIC . include)
+target_link_libraries(vkattn_ggml_launch PUBLIC vkattn::static vkattn_private_headers
+                      vkattn_options)
+
+file(GLOB sources CONFIGURE_DEPENDS attention/*.c layer/*.c)
+add_library(vkattn_ggml SHARED ${sources})
+add_library(vkattn::ggml ALIAS vkattn_ggml)
+set_target_properties(vkattn_ggml PROPERTIES OUTPUT_NAME vkattn-ggml EXPORT_NAME ggml)
+target_compile_definitions(vkattn_ggml PRIVATE VKA_GGML_BUILDING)
+target_include_directories(vkattn_ggml PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                           $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(vkattn_ggml PRIVATE $<BUILD_INTERFACE:vkattn_ggml_launch>)
+
+if(NOT VKATTN_INSTALL)
+    set_target_properties(vkattn_ggml vkattn_ggml_launch PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
+
+if(WIN32)
+    set_target_properties(vkattn_ggml PROPERTIES PREFIX "")
+    set(separator [[\\]])
+else()
+    # Its copy of vkattn is its own, and ggml's tables lead to it after the loader has let it go.
+    target_link_options(vkattn_ggml PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
+    set(separator /)
+    if(NOT SKBUILD)
+        set_target_properties(vkattn_ggml PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR})
+    endif()
+endif()
+
+set(manifest $<TARGET_FILE_DIR:vkattn_ggml>/vkattn-ggml.json)
+set(VKATTN_GGML_MANIFEST ${manifest} PARENT_SCOPE)
+configure_file(layer/manifest.json.in manifest.json.in @ONLY)
+file(GENERATE OUTPUT ${manifest} INPUT ${CMAKE_CURRENT_BINARY_DIR}/manifest.json.in)

@@ -1,0 +1,9 @@
+/* Follows ggml's objects from its Vulkan registry down, and replaces a function of each. */
+#ifndef VKA_GGML_LAYER_HOOKS_H
+#define VKA_GGML_LAYER_HOOKS_H
+
+#include "layer/library.h"
+
+void gg_hook_registry(gg_library *library);
+
+#endif
