@@ -58,8 +58,8 @@ float magnitude_of(Factors factors, Coding coding) {
 
 // ---- The table of exponents, in shared memory: the tile's rows, and then the step's ----
 
-const uint TABLE_ROWS = TILE_ROWS + STEP;
-#define TABLE(side, row) WORD_IN_CELLS(EXPONENTS_AT *QUAD_CELLS, (side) * TABLE_ROWS + (row))
+// With a cell for each row, a lane's entries differ by constant offsets and share one register.
+#define TABLE(side, row) pool[EXPONENTS_AT * QUAD_CELLS + (row)][side]
 
 void clear_exponents(uint side, uint first, uint count) {
     for (uint row = gl_LocalInvocationIndex; row < count; row += THREADS)

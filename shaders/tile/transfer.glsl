@@ -53,13 +53,16 @@ void hold_rows(uint side, Address rows[STACK], bool is_aligned, float sign) {
 
 // A split's sums are stored in fp32, in rows that are padded to whole chunks.
 void store_sums(uint side, Address rows[STACK], bool is_split, bool is_aligned) {
+    // Were its chunks numbered as in hold_rows, RADV would keep all those numbers through the loop.
+    uint first_chunk = min(transfer_chunk(0), TEAMS_ACROSS * FRAGMENT_CHUNKS - 1);
     UNROLLED (layer, STACK)
         UNROLLED (f, FRAGMENTS) {
             if (f < ON(side, FRAGMENTS)) {
                 Octet values = chunk_from_sum(sums[side][f][layer]);
                 if (QUANTISED_V) values = in_decoded_order(values);
                 Address row = owns_chunk() ? rows[layer] : NOWHERE;
-                uint chunk = transfer_chunk(f), width = ON(side, WIDTH);
+                uint chunk = first_chunk + f * TEAMS_ACROSS * FRAGMENT_CHUNKS;
+                uint width = ON(side, WIDTH);
                 if (is_split) {
                     store_chunk(row, chunk, width, F32, true, values);
                 } else {

@@ -46,11 +46,11 @@ TEST(Forms, EveryProgramHasAModule) {
 
 TEST(Rows, ServeTheirTypeAlone) {
     const vka__tuning_row rows[] = {
-        {VKA_PATH_MATRIX, VKA_KERNEL_FORWARD, 128, {.step = 16}, VKA_TYPE_BF16},
+        {VKA_PATH_MATRIX, VKA_KERNEL_FORWARD, 128, {.step = 16}, 1 << VKA_TYPE_BF16},
         {VKA_PATH_MATRIX, VKA_KERNEL_FORWARD, 128, {.step = 32}}};
-    vka__tuning_row wanted = {VKA_PATH_MATRIX, VKA_KERNEL_DECODE_4, 64, {}, VKA_TYPE_BF16};
+    vka__tuning_row wanted = {VKA_PATH_MATRIX, VKA_KERNEL_DECODE_4, 64, {}, 1 << VKA_TYPE_BF16};
     EXPECT_EQ(vka__table_nearest({rows, 2}, wanted), &rows[0]);
-    wanted.type = VKA_TYPE_F16;
+    wanted.k_types = 1 << VKA_TYPE_F16;
     EXPECT_EQ(vka__table_nearest({rows, 2}, wanted), &rows[1]);
 }
 

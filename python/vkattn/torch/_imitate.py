@@ -47,7 +47,13 @@ def _pytorchs_strides(
     if kernel == _MATH or q_shape[:-1] != shape[:-1]:
         return out.stride()
     query = torch.empty_strided(q_shape, q_strides, device="meta")
-    return torch.empty_like(query if q_shape == shape else query[..., :1].expand(shape)).stride()
+    like = query if q_shape == shape else query[..., :1].expand(shape)
+    if type(like) is not Tensor:
+        return torch.empty_like(like).stride()
+    # A real tensor's kernel. The meta device's own gives axes of size 1 other strides.
+    key = torch._C.DispatchKey.CompositeExplicitAutograd
+    out = torch.ops.aten.empty_like.default._op_dk(key, like)
+    return out.stride()
 
 
 _remembered_strides = functools.lru_cache(256)(_pytorchs_strides)

@@ -112,8 +112,8 @@ static void print_tiles(const vka__tiles *tiles) {
 /* What the tiles were timed with, and a profile has no columns for. */
 static void print_inherited(const tuner *state, vka__tuning_row row) {
     const vka__target *target = &state->session.own_context->target;
-    row.type = (uint16_t)state->session.options->type;
-    row.in_pairs = target->has_pairs && row.type != VKA_TYPE_F32;
+    row.k_types = (uint16_t)(1U << state->session.options->type);
+    row.in_pairs = target->has_pairs && state->session.options->type != VKA_TYPE_F32;
     vka__tables_look_up(target->architecture, (vka__table){0}, &row);
     if (row.subgroup_size != 0) printf(", .subgroup_size = %d", row.subgroup_size);
     if (row.in_pairs) printf(", .in_pairs = 1");

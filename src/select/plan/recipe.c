@@ -169,7 +169,7 @@ static void describe_job(vka__target target, vka__table profile, int job, vka__r
                            .kernel = (uint16_t)vka__kernel_of_job(job),
                            .head_size =
                                vka__head_class(vka__max(problem->head_size, problem->v_head_size)),
-                           .type = (uint16_t)taken_as(problem, problem->q_type),
+                           .k_types = (uint16_t)(1U << problem->k_type),
                            .in_pairs = may_use_pairs(&target, job, &program->constants)};
     vka__tables_look_up(target.architecture, profile, &row);
     choose_subgroup_size(&target, row.subgroup_size, &matrices, program);

@@ -59,7 +59,7 @@ typedef struct vka__tuning_row {
     vka__tiles tiles;
 
     /* Profiles have no columns for these. */
-    uint16_t type;          /* The vka_type of Q that it serves. 0: any. */
+    uint16_t k_types;       /* Bit n: it serves a K of the vka_type n. 0: any. */
     uint16_t subgroup_size; /* Where the device can be asked for it. 0: the target's own. */
     uint16_t in_pairs;      /* 1: it multiplies pairs of fp16, and serves only jobs that can. */
 } vka__tuning_row;

@@ -9,6 +9,7 @@ static const vka__tuning_row rows[] = {
     {MATRIX, DECODE_16, 512, {.teams_across = 4, .step = 16, .prefetch = 2}},
     {MATRIX, DECODE_16, 1024, {.teams_across = 8, .step = 16, .pieces = 2, .prefetch = 1}},
     {MATRIX, DECODE_64, 128, {.teams_down = 4, .step = 64, .prefetch = 2}},
+    {MATRIX, FORWARD_SMALL, 64, {.teams_down = 4, .step = 48, .prefetch = 1}},
     {MATRIX, FORWARD_SMALL, 128, {.teams_down = 4, .step = 48, .prefetch = 2}},
     {MATRIX, FORWARD_SMALL, 256, {.teams_down = 4, .step = 32, .prefetch = 1}},
     {MATRIX, FORWARD, 32, {.teams_down = 4, .stack = 2, .step = 96, .prefetch = 1}},

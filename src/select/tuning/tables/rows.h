@@ -1,6 +1,6 @@
 /* Short names for the rows of the tables in this folder, which `vkattn tune` prints in this form:
  *
- *   {path, kernel, head size, {.teams_down = 4, .step = 32}, .type = BF16, .subgroup_size = 64}
+ *   {path, kernel, head size, {.teams_down = 4, .step = 32}, .k_types = NOT_F16}
  *
  * A field that is left out takes its default; see vka__tiles and vka__tuning_row. The first row
  * that has the type and a large enough head size wins. A decode kernel without a row takes the next
@@ -22,9 +22,7 @@ enum {
     FORWARD = VKA_KERNEL_FORWARD,
     BACKWARD_Q = VKA_KERNEL_BACKWARD_Q,
     BACKWARD_KV = VKA_KERNEL_BACKWARD_KV,
-    F16 = VKA_TYPE_F16,
-    BF16 = VKA_TYPE_BF16,
-    F32 = VKA_TYPE_F32
+    NOT_F16 = UINT16_MAX & ~(1 << VKA_TYPE_F16)
 };
 
 #endif
