@@ -22,6 +22,8 @@ target_link_libraries(vkattn_private_headers INTERFACE vkattn_volk_headers vkatt
 add_library(vkattn_objects OBJECT ${library_sources} ${VKATTN_VOLK_SOURCE} ${VKATTN_ZSTD_SOURCE})
 target_link_libraries(vkattn_objects PRIVATE vkattn_private_headers vkattn_zstd_headers
                       vkattn_options)
+# The host's code is short of loops, and -O3 would only make it larger.
+target_compile_options(vkattn_objects PRIVATE $<$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:${MSVC}>>>:-O2>)
 target_compile_definitions(vkattn_objects PRIVATE $<IF:$<BOOL:${WIN32}>,VKA_STATIC,VKA_BUILDING>)
 set_source_files_properties(${VKATTN_VOLK_SOURCE} ${VKATTN_ZSTD_SOURCE} PROPERTIES COMPILE_OPTIONS -w)
 

@@ -19,7 +19,8 @@ struct FaultyDriver::Layer {
     static inline PFN_vkCreateShaderModule next_module;
     static inline PFN_vkCreateComputePipelines next_pipelines;
     static inline PFN_vkQueueSubmit next_submit;
-    static inline bool last_module_has_loops;
+    static inline PFN_vkDestroyShaderModule destroy_module;
+    static inline std::vector<uint32_t> last_module;
 
     static void VKAPI_CALL properties(VkPhysicalDevice device, VkPhysicalDeviceProperties2 *found) {
         next_properties(device, found);
@@ -35,33 +36,48 @@ struct FaultyDriver::Layer {
     static VkResult VKAPI_CALL module(VkDevice device, const VkShaderModuleCreateInfo *info,
                                       const VkAllocationCallbacks *allocator,
                                       VkShaderModule *made) {
-        last_module_has_loops = false;
-        const uint32_t *end = info->pCode + info->codeSize / sizeof *info->pCode;
-        for (const uint32_t *at = info->pCode + VKA_SPIRV_HEADER_WORDS; at < end;
-             at += vka__word_count(at))
-            last_module_has_loops |=
-                vka__opcode(at) == SpvOpLoopMerge && (at[3] & SpvLoopControlUnrollMask) != 0;
+        last_module.assign(info->pCode, info->pCode + info->codeSize / sizeof *info->pCode);
         return next_module(device, info, allocator, made);
+    }
+
+    static void for_each(SpvOp opcode, const std::function<void(uint32_t *)> &visit) {
+        for (size_t at = VKA_SPIRV_HEADER_WORDS; at < last_module.size();
+             at += vka__word_count(&last_module[at]))
+            if (vka__opcode(&last_module[at]) == opcode) visit(&last_module[at]);
+    }
+
+    // The keys that the band hides then get a score of -1, and so some weight.
+    static VkShaderModule without_infinity(VkDevice device) {
+        for_each(SpvOpConstant, [](uint32_t *constant) {
+            if (constant[3] << 1 == 0xff000000) constant[3] &= ~0x40000000U;
+        });
+        const VkShaderModuleCreateInfo info{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                            .codeSize = last_module.size() * sizeof(uint32_t),
+                                            .pCode = last_module.data()};
+        VkShaderModule made = VK_NULL_HANDLE;
+        EXPECT_EQ(next_module(device, &info, nullptr, &made), VK_SUCCESS);
+        return made;
     }
 
     static VkResult VKAPI_CALL pipelines(VkDevice device, VkPipelineCache cache, uint32_t count,
                                          const VkComputePipelineCreateInfo *infos,
                                          const VkAllocationCallbacks *allocator, VkPipeline *made) {
         VkComputePipelineCreateInfo info = *infos;
-        VkSpecializationInfo constants{};
-        Pipeline pipeline{.is_unrolled = !last_module_has_loops};
-        if (info.stage.pSpecializationInfo != nullptr) {
-            constants = *info.stage.pSpecializationInfo;
-            std::memcpy(&pipeline.constants, constants.pData, sizeof pipeline.constants);
-            constants.pData = &pipeline.constants;
-            info.stage.pSpecializationInfo = &constants;
-        }
+        Pipeline pipeline{.is_unrolled = true};
+        for_each(SpvOpLoopMerge, [&](const uint32_t *loop) {
+            if ((loop[3] & SpvLoopControlUnrollMask) != 0) pipeline.is_unrolled = false;
+        });
+        if (const VkSpecializationInfo *constants = info.stage.pSpecializationInfo)
+            std::memcpy(&pipeline.constants, constants->pData, sizeof pipeline.constants);
         test->compiled.push_back(pipeline);
         const Fault fault = test->fault_in(pipeline);
         if (fault == Fault::crashes) std::abort();
         if (fault == Fault::fails_to_compile) return VK_ERROR_INITIALIZATION_FAILED;
-        if (fault == Fault::ignores_causality) pipeline.constants.banded = 0;
-        return next_pipelines(device, cache, count, &info, allocator, made);
+        const bool is_spoilt = fault == Fault::ignores_causality && pipeline.constants.banded != 0;
+        if (is_spoilt) info.stage.module = without_infinity(device);
+        const VkResult result = next_pipelines(device, cache, count, &info, allocator, made);
+        if (is_spoilt) destroy_module(device, info.stage.module, nullptr);
+        return result;
     }
 
     static VkResult VKAPI_CALL submit(VkQueue queue, uint32_t count, const VkSubmitInfo *infos,
@@ -79,6 +95,8 @@ struct FaultyDriver::Layer {
     static PFN_vkVoidFunction VKAPI_CALL for_device(VkDevice device, const char *name) {
         const PFN_vkVoidFunction found = next_device(device, name);
         const std::string_view wanted = name;
+        if (wanted == "vkDestroyShaderModule")
+            destroy_module = reinterpret_cast<PFN_vkDestroyShaderModule>(found);
         if (wanted == "vkCreateShaderModule") return replace(found, next_module, &module);
         if (wanted == "vkCreateComputePipelines") return replace(found, next_pipelines, &pipelines);
         return wanted == "vkQueueSubmit" ? replace(found, next_submit, &submit) : found;

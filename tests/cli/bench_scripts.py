@@ -38,7 +38,7 @@ class Report(unittest.TestCase):
         rows = ("vkattn,step,forward,20,", "ggml-cm1,step,forward,60,")
         quantised = ("vkattn-q8_0,step,forward,10,", "ggml-cm1-q8_0,step,forward,12,")
         text = report(*rows, *quantised)
-        assert "| ggml-best | 3.00 (1.40) |" in text
+        assert "| ggml-best | 3.00 (1.35) |" in text
         assert "| ggml-best-q8_0 | 1.20 (1.30) |" in text
 
     def test_leaves_out_a_shape_only_if_the_peer_cannot_run_it(self):

@@ -76,10 +76,13 @@ TEST(EmbeddingFaults, ADriverThatCannotCompileIsNamed) {
     EXPECT_NE(log.find(cause), std::string::npos) << log;
 
     fail_next_pipeline(spy);
+    log.clear();
     const Sample sample;
     vka_plan *plan = nullptr;
-    EXPECT_TRUE(refused(ask(vka_plan_create, context.get(), &sample.problem, &plan), "driver",
-                        cause, VKA_ERROR_DRIVER));
+    EXPECT_EQ(vka_plan_create(context.get(), &sample.problem, &plan, nullptr), VKA_OK);
+    EXPECT_NE(log.find(cause), std::string::npos) << log;
+    EXPECT_NE(log.find("steps down"), std::string::npos) << log;
+    vka_plan_destroy(plan);
 }
 
 } // namespace

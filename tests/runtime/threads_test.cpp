@@ -41,7 +41,7 @@ TEST(Threads, CreateRuntimesThatWriteOneCacheAtOnce) {
         EXPECT_EQ(job.run(runtime.handle), VKA_OK);
         EXPECT_TRUE(job.is_right());
     });
-    EXPECT_EQ(folder.files().size(), 1U);
+    EXPECT_EQ(folder.files().size(), 2U) << "the pipelines and the verdicts, and no draft";
     EXPECT_FALSE(OwnRuntime(desc).logged("ignoring"));
 }
 

@@ -19,7 +19,7 @@ void raise_bound(uint which, float value) {
     atomicMax(largest, floatBitsToUint(value), RELAXED(gl_ScopeWorkgroup));
     barrier();
     if (thread == 0) {
-        atomicMax(OutWords(bounds_address).at[which], largest, RELAXED(gl_ScopeQueueFamily));
+        atomicMax(OutWords(bounds_address).at[which], largest, RELAXED(ALL_WORKGROUPS));
     }
 }
 

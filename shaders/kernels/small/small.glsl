@@ -14,7 +14,12 @@ layout(local_size_x = THREADS) in;
 
 #define thread gl_LocalInvocationIndex
 
-// The default scope of an atomic would need one more device feature.
+// The scope that joins all workgroups. Vulkan allows each only with, or only without, that feature.
+#ifdef HAS_MEMORY_MODEL
+#define ALL_WORKGROUPS gl_ScopeQueueFamily
+#else
+#define ALL_WORKGROUPS gl_ScopeDevice
+#endif
 #define RELAXED(scope) scope, gl_StorageSemanticsNone, gl_SemanticsRelaxed
 
 shared vec3 partial_sums[THREADS];

@@ -148,6 +148,6 @@ void main() {
     OutWords(summary).at[work.split] = word;
     if (faint_bias != 0) {
         atomicMax(OutWords(bounds_address).at[VKA_BOUND_FAINT_BIAS], faint_bias,
-                  RELAXED(gl_ScopeQueueFamily));
+                  RELAXED(ALL_WORKGROUPS));
     }
 }

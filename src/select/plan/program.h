@@ -20,6 +20,7 @@ typedef enum vka__shader {
 
 typedef enum vka__back_end {
     VKA_BACK_END_PORTABLE,
+    VKA_BACK_END_MEMORY_MODEL, /* Of a small kernel with atomics, where that feature is on. */
     VKA_BACK_END_PAIRS, /* The `portable` path with fp16 operands, multiplied two at a time. */
     VKA_BACK_END_SHARED,
     VKA_BACK_END_ROWS, /* The `matrix` path, in its two orientations. */

@@ -286,6 +286,10 @@ void vka__recipe_make_in(const vka__target *target, vka__table profile, vka__for
         recipe->programs[shader].shader = shader;
         recipe->programs[shader].is_unrolled = target->quirks.style.unrolls;
     }
+    if (target->abilities.features >> VKA_MEMORY_MODEL & 1) {
+        recipe->programs[VKA_SHADER_SUMMARISE].back_end = VKA_BACK_END_MEMORY_MODEL;
+        recipe->programs[VKA_SHADER_BOUND_SCORES].back_end = VKA_BACK_END_MEMORY_MODEL;
+    }
     for (int job = 0; job < VKA_TILED_JOB_COUNT; job++) {
         const vka__form form = forms.of[vka__kernel_of_job(job)];
         describe_job(vka__target_in_form(target, form), profile, job, recipe);
