@@ -9,7 +9,6 @@
 // The kernel without sums, that of the bias's gradient, has to visit every step.
 const bool HAS_SUMS = SUMS_QK || SUMS_V;
 const bool SUMMARISED = (MASKED || BIASED || BLOCKED) && HAS_SUMS;
-const bool IS_BACKWARD = DOTS_V || HOLDS_KEYS;
 
 struct Walk {
     Range reached;  // The streamed tokens that some held row pairs with,

@@ -30,8 +30,11 @@ bool retries_carefully() {
 }
 
 // Runs a statement that goes through all the steps: once, or if it must, again carefully. Where the
-// compiler's joins copy (see tile/fork.glsl), the careful run has code of its own.
-const bool FORKS_RUNS = JOINS_COPY && CARE == VKA_CARE_ON_RETRY;
+// compiler's joins copy (see tile/fork.glsl), the careful run has code of its own. That makes a
+// forward kernel spill if its operands, sums and scores already take half of the registers.
+const bool HAS_ROOM = STACK * (FRAGMENTS_QK + 2 * FRAGMENTS_V + 2 * STRIP_FRAGMENTS) <= 32;
+const bool GAINS_BY_FORK = IS_BACKWARD || HAS_ROOM;
+const bool FORKS_RUNS = JOINS_COPY && GAINS_BY_FORK && CARE == VKA_CARE_ON_RETRY;
 #define WITH_CARE_IF_NEEDED(statement)                                                             \
     if (FORKS_RUNS) {                                                                              \
         if (!care.is_taken) {                                                                      \

@@ -32,7 +32,7 @@ const uint DEALT = LOADS_RUNS ? SHARERS : 1;
 
 // The two sides; see abi/constants.h.
 const uint QK = 0, V = 1, SIDES = 2;
-const bool DOTS_QK = true;
+const bool DOTS_QK = true, IS_BACKWARD = DOTS_V || HOLDS_KEYS;
 #define ON(side, name) ((side) == QK ? name##_QK : name##_V)
 
 // Teams down hold different rows. Teams across hold the same rows, and divide their columns.

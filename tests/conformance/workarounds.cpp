@@ -132,6 +132,12 @@ CONFORMANCE_TEST(core, Workarounds, Bf16GradientsWithoutRanging) {
     });
 }
 
+// Blocks of 34 and of 22 bytes start at every even place in a load.
+CONFORMANCE_TEST(core, Workarounds, QuantisedBlocksInWideLoads) {
+    check_with_workarounds(harness, "2 1 1 8 0 1 1 0",
+                           {.head_size = 32, .types = {.k = q8_0, .v = q5_0}, .backward = false});
+}
+
 CONFORMANCE_TEST(core, Workarounds, ForwardInPieces) {
     check_with_workarounds(harness, "2 1 1 8 0 2 1 0",
                            {.head_size = 8,

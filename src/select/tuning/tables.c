@@ -30,7 +30,8 @@ static const vka__tuning_row *find(vka__table table, vka__tuning_row wanted, uin
         const vka__tuning_row *row = &table.rows[i];
         if (row->path == wanted.path && row->kernel == wanted.kernel &&
             wanted.head_size <= row->head_size && row->head_size <= most_size &&
-            (row->k_types == 0 || (row->k_types & wanted.k_types)) && row->in_pairs <= wanted.in_pairs) {
+            (row->k_types == 0 || (row->k_types & wanted.k_types)) &&
+            row->in_pairs <= wanted.in_pairs) {
             return row;
         }
     }

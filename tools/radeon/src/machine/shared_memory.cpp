@@ -116,9 +116,10 @@ INSTANTIATE(1)
 INSTANTIATE(2)
 INSTANTIATE(4)
 INSTANTIATE(8)
-INSTANTIATE(12) INSTANTIATE(16)
+INSTANTIATE(12)
+INSTANTIATE(16)
 
-    void SharedMemory::use_all(Use kind, u32 wave, const Lanes &addresses, u32 lanes, u32 size) {
+void SharedMemory::use_all(Use kind, u32 wave, const Lanes &addresses, u32 lanes, u32 size) {
     for_each_lane(lanes, [&](u32 lane) { use(kind, wave, addresses[lane], size); });
 }
 
