@@ -41,6 +41,14 @@ uint nearest_row(uint row) {
     return min(block.rows.begin + row, block.rows.end - 1);
 }
 
+// Changes no value, but compilers cannot see that. They then find the rows' tokens and heads again
+// after the loop, and do not keep them in registers all through it. By the counts, RADV allocates
+// the registers of a SCALED forward kernel better without this.
+void find_rows_again() {
+    if (SCALED && !IS_BACKWARD) return;
+    block.rows.begin = min(block.rows.begin, block.rows.end);
+}
+
 // A held row in a tensor, `heads_on` heads further; NOWHERE past the sequence's end.
 Address held_address(vka__view view, uint row, uint heads_on) {
     Address address = row_address(view, block.held.entry, held_head(row) + heads_on,
@@ -64,6 +72,7 @@ Tokens streamed_tokens(vka__view view) {
 
 // Stores a side's sums as a result, or as one split of it, `heads_on` heads further.
 void store(uint side, vka__view view, bool is_split, uint heads_on) {
+    find_rows_again();
     Address rows[STACK];
     UNROLLED (layer, STACK) rows[layer] = held_address(view, transfer_row(layer), heads_on);
     store_sums(side, rows, is_split, is_aligned(side, view));

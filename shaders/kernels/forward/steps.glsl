@@ -102,6 +102,7 @@ bool turns_to_faint_steps() {
 
 // The first split takes the sink into its denominator.
 void store_output(uint split) {
+    find_rows_again();
     bool is_split = launch.splits > 1;
     vka__result result = is_split ? call.parts[0] : call.result;
     uint heads_on = split * launch.q_heads;
