@@ -65,7 +65,6 @@ vka_ggml *vka_ggml_create(const vka_ggml_desc *desc, VkDeviceCreateInfo *device_
     vka_ggml *ggml = desc ? calloc(1, sizeof *ggml) : NULL;
     if (!ggml) return NULL;
     vka__mutex_init(&ggml->lock);
-    ggml->tally = &ggml->own_tally;
     vka_error error;
     vka_status status = vka__struct_read(&ggml->desc, sizeof ggml->desc, desc, "desc", &error);
     ggml->logger = (vka__logger){ggml->desc.log, ggml->desc.user};
@@ -126,9 +125,6 @@ void vka_ggml_start(vka_ggml *ggml, VkDevice device, const VkDeviceCreateInfo *d
 
 void vka_ggml_destroy(vka_ggml *ggml) {
     if (!ggml) return;
-    if (ggml->device && ggml->tally == &ggml->own_tally) {
-        gg_report(ggml->tally, ggml->desc.log, ggml->desc.user);
-    }
     for (gg_plan *kept = ggml->plans, *next; kept; kept = next) {
         next = kept->next;
         vka_plan_destroy(kept->plan);

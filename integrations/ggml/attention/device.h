@@ -43,8 +43,7 @@ struct vka_ggml {
     vka_context *context; /* NULL until it has started. */
     uint32_t compute_units;
 
-    gg_tally own_tally;
-    gg_tally *tally;     /* Its own, or the launcher's. */
+    gg_tally *tally; /* The launcher's. NULL: each stream keeps its own, and logs it at its end. */
     double submit_limit; /* Operations. 0: what suits the device. */
 
     vka__mutex lock; /* Guards the files and what follows. */

@@ -18,6 +18,8 @@ typedef struct workspace {
 
 struct vka_ggml_stream {
     vka_ggml *ggml;
+    gg_tally own_tally;
+    bool has_own_counts;
     /* The last is in use. The others stay, since only ggml knows when their commands have run. */
     workspace workspaces[MAX_WORKSPACES];
     size_t workspace_count;
@@ -36,6 +38,8 @@ static void free_workspace(const vka_ggml *ggml, const workspace *space) {
 
 void vka_ggml_stream_destroy(vka_ggml_stream *stream) {
     if (!stream) return;
+    if (stream->has_own_counts)
+        gg_report(&stream->own_tally, stream->ggml->desc.log, stream->ggml->desc.user);
     if (stream->workspace_count > 0) (void)gg_submit_and_wait(stream->ggml, VK_NULL_HANDLE);
     for (size_t i = 0; i < stream->workspace_count; i++) {
         free_workspace(stream->ggml, &stream->workspaces[i]);
@@ -118,9 +122,14 @@ static gg_outcome prepare(vka_ggml_stream *stream, const gg_tensor *node, gg_cal
     return GG_TAKEN;
 }
 
+static void count(vka_ggml_stream *stream, gg_outcome outcome) {
+    stream->has_own_counts = !stream->ggml->tally;
+    gg_count(&(stream->has_own_counts ? &stream->own_tally : stream->ggml->tally)->nodes[outcome]);
+}
+
 bool gg_prepare(vka_ggml_stream *stream, const gg_tensor *node, gg_call *prepared) {
     const gg_outcome outcome = prepare(stream, node, prepared);
-    if (outcome != GG_TAKEN) gg_count(&stream->ggml->tally->nodes[outcome]);
+    if (outcome != GG_TAKEN) count(stream, outcome);
     return outcome == GG_TAKEN;
 }
 
@@ -149,7 +158,7 @@ bool gg_record(vka_ggml_stream *stream, const gg_call *prepared, uint32_t slice,
     vka_error error;
     const bool is_recorded = vka_record(prepared->plan, &prepared->call, &where, &error) == VKA_OK;
     if (!is_recorded) gg_warn_of_refusal(stream->ggml, &error);
-    if (slice == 0) gg_count(&stream->ggml->tally->nodes[is_recorded ? GG_TAKEN : GG_LEFT_REFUSED]);
+    if (slice == 0) count(stream, is_recorded ? GG_TAKEN : GG_LEFT_REFUSED);
     return is_recorded;
 }
 

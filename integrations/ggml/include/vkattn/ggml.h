@@ -56,7 +56,7 @@ typedef struct vka_ggml_desc {
     VkDeviceAddress (*address_of)(void *user, const struct ggml_tensor *tensor);
     /* vkQueueSubmit on the compute queue, under its lock. It never carries a node's work. */
     VkResult (*submit)(void *user, const VkSubmitInfo *submit, VkFence fence);
-    /* Optional. Hears of each failure and step down, and at the end of the counts of calls. */
+    /* Optional. Hears of each failure and step down, and of each stream's calls at its end. */
     vka_log_fn log;
     void *user; /* Passed to all three. */
 } vka_ggml_desc;
