@@ -26,7 +26,7 @@ class Shape(NamedTuple):
     causal: int
 
     def work(self) -> str:
-        """Its kind, or "draft" for a decode of several tokens, which peers serve very differently."""
+        """Its kind, or "draft" for a decode of several tokens, which peers serve differently."""
         return "draft" if self.kind == "decode" and self.q_len > 1 else self.kind
 
     def flops(self, direction: str) -> float:

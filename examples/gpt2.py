@@ -49,7 +49,7 @@ def softmax_weights(q: np.ndarray, k: np.ndarray, dtype: type) -> np.ndarray:
     scores = q.astype(float) @ k.astype(float).swapaxes(2, 3) / np.sqrt(q.shape[3])
     scores = np.where(np.tri(q.shape[2], dtype=bool), scores.astype(dtype).astype(float), -np.inf)
     weights = np.exp(scores - scores.max(-1, keepdims=True))
-    return (weights / weights.sum(-1, keepdims=True)).astype(dtype).astype(float)
+    return np.asarray(weights / weights.sum(-1, keepdims=True), dtype).astype(float)
 
 
 def check(layers: np.ndarray) -> bool:

@@ -47,7 +47,7 @@ typedef struct vka__format {
     uint32_t block_elements, block_bytes, alignment, tensors;
 } vka__format;
 
-/* All zero for a value that is no format. */
+/* A value that is no format has no name, and blocks of one element that take no bytes. */
 static inline vka__format vka__format_of(uint32_t type) {
 #define VKA_RETURN_FORMAT(name, elements, bytes, alignment, tensors)                               \
     if (type == VKA_ABI_##name) {                                                                  \
@@ -56,7 +56,7 @@ static inline vka__format vka__format_of(uint32_t type) {
     }
     VKA_FORMATS(VKA_RETURN_FORMAT)
 #undef VKA_RETURN_FORMAT
-    const vka__format none = {0};
+    const vka__format none = {0, 1, 0, 0, 0};
     return none;
 }
 

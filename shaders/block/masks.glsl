@@ -48,29 +48,35 @@ uint load_bias_bits(Strip strip, uint x) {
     return bias_bits(block.sequence, query_of(x, strip.first), key_of(x, strip.first));
 }
 
+uint load_bias_word(Strip strip, uint x) {
+    return load_word(query_of(x, strip.first).bias, strip, x, element_size(BIAS_TYPE));
+}
+
+// RADV would wait for early loads where their branch joins, and keep their registers for nothing.
+const bool FETCHES_BIAS = BIASED && DELAYS_LOADS;
+
 // Starts the loads, which add_bias waits for.
 void fetch_bias(Strip strip) {
-    if (!BIASED) return;
+    if (!FETCHES_BIAS) return;
     if (!needs_bias(strip)) return;
     if (HOLDS_KEYS) {
         UNROLLED (x, LANE_SCORES) fetched_bias[x] = load_bias_bits(strip, x);
     } else if (is_in_words(strip, VKA_FLAG_BIAS_IN_WORDS)) {
-        UNROLLED (x, LANE_SCORES) {
-            Address row = query_of(x, strip.first).bias;
-            if (!shares_word_with_previous(x))
-                fetched_bias[x] = load_word(row, strip, x, element_size(BIAS_TYPE));
-        }
+        UNROLLED (x, LANE_SCORES)
+            if (!shares_word_with_previous(x)) fetched_bias[x] = load_bias_word(strip, x);
     }
 }
 
 void add_bias(inout Scores scores, Strip strip) {
     if (!BIASED) return;
     if (!needs_bias(strip)) return;
-    if (HOLDS_KEYS) {
+    if (FETCHES_BIAS && HOLDS_KEYS) {
         UNROLLED (x, LANE_SCORES) scores[x] = with_bias(scores[x], fetched_bias[x]);
     } else if (is_in_words(strip, VKA_FLAG_BIAS_IN_WORDS)) {
+        uint word;
         UNROLLED (x, LANE_SCORES) {
-            uint word = shares_word_with_previous(x) ? fetched_bias[x & ~1u] : fetched_bias[x];
+            if (!shares_word_with_previous(x))
+                word = FETCHES_BIAS ? fetched_bias[x] : load_bias_word(strip, x);
             scores[x] = with_bias(scores[x], select_element(word, x, element_size(BIAS_TYPE)));
         }
     } else {

@@ -27,16 +27,17 @@ struct FaultyDriver::Layer {
         for (auto *at = static_cast<VkBaseOutStructure *>(found->pNext); at != nullptr;
              at = at->pNext) {
             if (at->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES &&
-                test->poses_as != 0)
+                test->poses_as)
                 reinterpret_cast<VkPhysicalDeviceVulkan12Properties *>(at)->driverID =
-                    test->poses_as;
+                    *test->poses_as;
         }
     }
 
     static VkResult VKAPI_CALL module(VkDevice device, const VkShaderModuleCreateInfo *info,
                                       const VkAllocationCallbacks *allocator,
                                       VkShaderModule *made) {
-        last_module.assign(info->pCode, info->pCode + info->codeSize / sizeof *info->pCode);
+        last_module.resize(info->codeSize / sizeof(uint32_t));
+        std::memcpy(last_module.data(), info->pCode, info->codeSize);
         return next_module(device, info, allocator, made);
     }
 

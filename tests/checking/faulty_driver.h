@@ -39,7 +39,7 @@ protected:
     [[nodiscard]] bool lacks_matrices();
 
     std::function<Fault(const Pipeline &)> fault_in = [](const Pipeline &) { return Fault::none; };
-    VkDriverId poses_as{};
+    std::optional<VkDriverId> poses_as;
     std::vector<Pipeline> compiled;
     int submits = 0;
     std::vector<std::string> warnings;

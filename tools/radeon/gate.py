@@ -23,7 +23,7 @@ MODEL_MARGIN = 0.02
 
 
 def count_all() -> dict[str, Figures]:
-    counts = {}
+    counts: dict[str, Figures] = {}
     for setup in SETUPS:
         with tempfile.TemporaryDirectory() as folder:
             counts |= {r.name: r.figures for r in measure(setup, CASES, Path(folder))}

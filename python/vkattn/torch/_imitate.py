@@ -52,8 +52,8 @@ def _pytorchs_strides(
         return torch.empty_like(like).stride()
     # A real tensor's kernel. The meta device's own gives axes of size 1 other strides.
     key = torch._C.DispatchKey.CompositeExplicitAutograd
-    out = torch.ops.aten.empty_like.default._op_dk(key, like)
-    return out.stride()
+    allocated: Tensor = torch.ops.aten.empty_like.default._op_dk(key, like)
+    return allocated.stride()
 
 
 _remembered_strides = functools.lru_cache(256)(_pytorchs_strides)

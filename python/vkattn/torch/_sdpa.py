@@ -179,7 +179,8 @@ def scaled_dot_product_attention(
     A mask may go together with `is_causal`: both apply. This function never falls back to PyTorch.
     `compute_dtype` is that of `vkattn.attention`.
     """
-    variants = {"scale": scale, "causal": is_causal, "alignment": "top_left", "dropout": dropout_p}
+    variants: dict[str, Any] = {"scale": scale, "causal": is_causal, "dropout": dropout_p}
+    variants["alignment"] = "top_left"
     if compute_dtype is not None:
         variants["compute_dtype"] = compute_dtype
     given = {"query": query, "key": key, "value": value}

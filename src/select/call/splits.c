@@ -25,7 +25,7 @@ static int64_t wave_rows(const vka__recipe *recipe, vka__kernel kernel) {
 }
 
 static int64_t merge_time(const vka__recipe *recipe, vka__kernel kernel, int64_t part_rows) {
-    return MERGE_TIME + PARTS_TIME * part_rows / wave_rows(recipe, kernel);
+    return MERGE_TIME + PARTS_TIME * part_rows / vka__max(wave_rows(recipe, kernel), 1);
 }
 
 uint64_t vka__splits_most_part_rows(const vka__recipe *recipe, vka__kernel kernel, uint64_t rows) {

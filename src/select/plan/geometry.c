@@ -174,7 +174,7 @@ void vka__geometry_fit_blocks(const vka__constants *c, vka__tiles *tiles) {
         }
     }
     uint32_t step = larger(tiles->step / c->fragment, 1) * c->fragment;
-    while (streamed % step != 0) step -= c->fragment;
+    while (step > c->fragment && streamed % step != 0) step -= c->fragment;
     tiles->step = (uint16_t)step;
 }
 

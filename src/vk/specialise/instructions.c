@@ -2,7 +2,7 @@
 /* The helpers of <spirv.h> are inline definitions, which C leaves without a body to link to. */
 #include <stdbool.h>
 #define SPV_ENABLE_UTILITY_CODE
-#define inline static inline
+#define inline static inline /* NOLINT(clang-diagnostic-keyword-macro) */
 #include <spirv.h>
 #undef inline
 

@@ -51,13 +51,13 @@ bool vka__is_foldable(const vka__specialiser *s, uint32_t type);
 void vka__put(vka__specialiser *s, vka__words *to, const uint32_t *words, size_t count);
 
 /* The new id of a value or variable. */
-uint32_t vka__name_of(vka__specialiser *s, uint32_t id);
+uint32_t vka__name_of(vka__specialiser *s, uint32_t old);
 
 /* Gives a local id a new name, as a value that is not known. */
 uint32_t vka__rename(vka__specialiser *s, uint32_t id);
 
 /* Writes one instruction that does not end its block, unless its result is known. */
-void vka__put_instruction(vka__specialiser *s, const uint32_t *instruction);
+void vka__put_instruction(vka__specialiser *s, const uint32_t *at);
 
 /* Writes the blocks of a function, but for its first label and its variables. */
 void vka__put_blocks(vka__specialiser *s, uint32_t first_label, uint32_t new_first_label);
