@@ -10,7 +10,7 @@ Scores P;              // e^S, over a constant of the query
 Scores softcap_slopes; // The derivative of S by scale Q K^T.
 
 // Turns the dots Q K^T in S into scores. Unless they are MODIFIED that is nothing but unscaling,
-// which only a careful run needs, and which mask_border then does off the routine way.
+// which only unusual values need, and which mask_border then does off the routine way.
 void finish_scores(Strip strip) {
     uint first = strip.first;
     if (!MODIFIED) return;
@@ -20,8 +20,10 @@ void finish_scores(Strip strip) {
     add_bias(S, strip);
 }
 
-bool is_border(Strip strip) {
-    return !covers(walk.interior, strip.first, STRIP) || needs_masks(strip);
+// Whether mask_border has nothing to do, and the strip's weights need no care.
+bool is_plain(Strip strip) {
+    return covers(walk.interior, strip.first, STRIP) && !needs_masks(strip) && !is_careful() &&
+           !has_scaled_dots();
 }
 
 // Only strips on the border of the band or of a mask pay for checks.

@@ -178,10 +178,15 @@ Chunk streamed_operand(uint side, Chunk chunk, uint row, bool carefully) {
     return operands_of(values);
 }
 
+// Whether the team's dots on the QK side may need unscale_dots.
+bool has_scaled_dots() {
+    return SCALED && (CARE == VKA_CARE_NEVER ? has_held_exponents : is_careful());
+}
+
 // Makes the dots of a strip on the QK side those of the values, rather than of the operands.
 void unscale_dots(inout Scores dots, uint strip) {
     if (!SCALED) return;
-    if (CARE == VKA_CARE_NEVER ? !has_held_exponents : !is_careful()) return;
+    if (!has_scaled_dots()) return;
     UNROLLED (x, LANE_SCORES) {
         dots[x] *= power_of_two(held_exponent(QK, lane_row(row_of(x))) +
                                 streamed_exponent(QK, strip + column_of(x)));

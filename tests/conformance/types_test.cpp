@@ -68,6 +68,7 @@ CONFORMANCE_TEST(gpu, Types, RowsOfWholeWordsInEachType) {
 CONFORMANCE_TEST(full, Rounding, F32QueriesWithF16Keys) {
     for (const double factor : {1.0, 0x1p40, 0x1p-40, 0x1p-12})
         harness.check({.note = "Q times, the scale over a power of two",
+                       .k_len = 301,
                        .type = f32,
                        .types = {.k = f16, .compute = f16},
                        .scale = static_cast<float>(0.125 / factor),

@@ -132,6 +132,17 @@ CONFORMANCE_TEST(core, Workarounds, Bf16GradientsWithoutRanging) {
     });
 }
 
+// Such a kernel has no careful run, and a scaled row must still keep its steps from being routine.
+CONFORMANCE_TEST(core, Workarounds, OnlyQIsScaled) {
+    check_with_workarounds(harness, "2 1 1 8 0 1 1 0",
+                           {.head_size = 8,
+                            .type = f32,
+                            .types = {.k = f16, .compute = f16},
+                            .scale = 0x1p-42F,
+                            .backward = false,
+                            .edit = [](Inputs &in) { in.q.multiply(0x1p40); }});
+}
+
 // Blocks of 34 and of 22 bytes start at every even place in a load.
 CONFORMANCE_TEST(core, Workarounds, QuantisedBlocksInWideLoads) {
     check_with_workarounds(harness, "2 1 1 8 0 1 1 0",

@@ -69,7 +69,7 @@ void compute_scores(Strip strip) {
 }
 
 bool is_routine(Strip strip) {
-    return (MODIFIED || EXACT || !any_base) && !is_border(strip) && !is_careful();
+    return (MODIFIED || EXACT || !any_base) && is_plain(strip);
 }
 
 float routine_exponent(Statistics query, float score) {

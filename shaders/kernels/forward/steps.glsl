@@ -48,7 +48,7 @@ bool is_routine(Step step) {
     find_largest(largest);
     bool has_work = rows.any_base;
     UNROLLED (r, LANE_ROWS) has_work = is_outgrown(rows.at[r], largest[r]) ? true : has_work;
-    return !team_any(has_work) && !is_border(strip_at(step, 0)) && !is_careful();
+    return !team_any(has_work) && is_plain(strip_at(step, 0));
 }
 
 // Leaves the bases subtracted from S.
