@@ -22,6 +22,8 @@ public:
     Line read(const u8 *code) const;
 
 private:
+    Line ask_llvm(const u8 *code) const;
+
     std::shared_ptr<void> context_;
 };
 
