@@ -87,8 +87,7 @@
     X(66, bool, HOISTS,            hoists,            false) /* See tile/places.glsl. */           \
     /* Of a block mask; 0: none. */                                                                \
     X(67, uint, QUERY_BLOCK_SIZE,  query_block_size,  0)                                           \
-    X(68, uint, KEY_BLOCK_SIZE,    key_block_size,    0)                                           \
-    X(69, uint, BLOCK_RUN,         block_run,         1) /* Words in a load of quantised rows. */
+    X(68, uint, KEY_BLOCK_SIZE,    key_block_size,    0)
 // clang-format on
 
 #ifdef GL_core_profile

@@ -99,55 +99,36 @@ Factors load_factors(Address row, uint index, uint type) {
     return Factors(load_element(at, 0, F16), coding_of(type).has_m ? load_element(at, 1, F16) : 0);
 }
 
-// The aligned runs of 1, 2 or 4 words that a block lies in. Nothing is computed from them until
-// they are decoded, so that nothing waits for the loads before then.
-const uint STORED_WORDS = 12;
+// The aligned words that a block lies in. Nothing is computed from them until they are decoded, so
+// that nothing waits for the loads before then.
 struct StoredBlock {
-    uint words[STORED_WORDS];
-    uint offset; // Of the block among them, in bytes.
+    uint words[BODY_WORDS + 1];
+    bool starts_late; // In the middle of the first word.
 };
 
-uvec4 load_run(Address at, uint index, uint words) {
-    if (words == 4) return Quads(at).at[index];
-    if (words == 2) return Duos(at).at[index].xyxy;
-    return uvec4(Words(at).at[index]);
-}
-
-StoredBlock load_block(Address at, uint size, uint run_words) {
-    uint run_size = 4 * run_words;
+StoredBlock load_block(Address at, uint size) {
+    uint offset = at.x & 2, whole_words = CEIL_DIV(size, 4);
+    Words words = Words(Address(at.x - offset, at.y));
     StoredBlock stored;
-    stored.offset = at.x % run_size;
-    Address first = Address(at.x - stored.offset, at.y);
-    UNROLLED (i, STORED_WORDS) stored.words[i] = 0;
-    UNROLLED (run, STORED_WORDS / run_words) {
-        if (run * run_size < size + run_size - 2) {
-            // Only a block that starts late reaches into the last run.
-            uint index = run * run_size < size ? run : (stored.offset + size - 1) / run_size;
-            uvec4 words = load_run(first, index, run_words);
-            UNROLLED (i, run_words) stored.words[run * run_words + i] = words[i];
-        }
+    stored.starts_late = offset != 0;
+    UNROLLED (i, BODY_WORDS + 1) {
+        stored.words[i] = 0;
+        if (i < whole_words) stored.words[i] = words.at[i];
+        // Only a late block of whole words reaches into one more.
+        if (4 * i == size) stored.words[i] = words.at[i - 1 + offset / 2];
     }
     return stored;
 }
 
 // Gives the factors, and the words that follow them.
-Factors take_apart(StoredBlock stored, uint run_words, Coding coding, out uint body[BODY_WORDS]) {
-    UNROLLED (halving, 2) {
-        uint distance = 2u >> halving;
-        if (distance < run_words) {
-            bool moves = (stored.offset & 4 * distance) != 0;
-            UNROLLED (i, STORED_WORDS - distance)
-                stored.words[i] = moves ? stored.words[i + distance] : stored.words[i];
-        }
-    }
+Factors take_apart(StoredBlock stored, Coding coding, out uint body[BODY_WORDS]) {
     // The four bytes from 4 i on in the block, and those from 4 i + 2 on.
-    bool starts_late = (stored.offset & 2) != 0;
     uint at_words[BODY_WORDS];
     UNROLLED (i, BODY_WORDS) {
         uint first = stored.words[i], second = stored.words[i + 1];
         uint between = first >> 16 | second << 16;
-        at_words[i] = starts_late ? between : first;
-        body[i] = starts_late ? second : between;
+        at_words[i] = stored.starts_late ? between : first;
+        body[i] = stored.starts_late ? second : between;
     }
     if (coding.has_m)
         UNROLLED (i, BODY_WORDS - 1) body[i] = at_words[i + 1];

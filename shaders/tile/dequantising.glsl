@@ -57,8 +57,7 @@ void load_blocks(uint side, uint first_block, uint size, Address addresses[BLOCK
         bool is_padding = first_block + ON(side, PIECE_BLOCKS) > blocks &&
                           first_block + block_places[side][i].own.chunk >= blocks;
         if (takes_block(side, i))
-            fetched_blocks[side][i] =
-                load_block(is_padding ? ZEROS : addresses[i], size, BLOCK_RUN);
+            fetched_blocks[side][i] = load_block(is_padding ? ZEROS : addresses[i], size);
     }
 }
 
@@ -115,7 +114,7 @@ Chunk decode_chunk(uvec2 levels, Factors factors, Coding coding) {
 void decode_block(uint side, StoredBlock stored, uint row, out Chunk chunks[BLOCK_CHUNKS]) {
     uint type = ON(side, STREAMED_TYPE), body[BODY_WORDS], levels[2 * BLOCK_CHUNKS];
     Coding coding = coding_of(type);
-    Factors factors = take_apart(stored, BLOCK_RUN, coding, body);
+    Factors factors = take_apart(stored, coding, body);
     if (SCALED) factors = scaled_factors(side, factors, coding, row);
 #define FIND_LEVELS(name, elements, bytes, alignment, tensors)                                     \
     if ((INPUT_TYPES >> name & 1) != 0) {                                                          \

@@ -143,8 +143,7 @@ CONFORMANCE_TEST(core, Workarounds, OnlyQIsScaled) {
                             .edit = [](Inputs &in) { in.q.multiply(0x1p40); }});
 }
 
-// Blocks of 34 and of 22 bytes start at every even place in a load.
-CONFORMANCE_TEST(core, Workarounds, QuantisedBlocksInWideLoads) {
+CONFORMANCE_TEST(core, Workarounds, QuantisedRows) {
     check_with_workarounds(harness, "2 1 1 8 0 1 1 0",
                            {.head_size = 32, .types = {.k = q8_0, .v = q5_0}, .backward = false});
 }

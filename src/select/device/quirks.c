@@ -24,8 +24,7 @@ static const vka__quirks quirks[VKA_COMPILER_COUNT] = {
                                .lockstep = true,
                                .shared_memory_limit = AMD_SHARED_MEMORY},
     [VKA_COMPILER_NVIDIA]   = {.is_tested = true,
-                               .style = {.unrolls = true, .joins_copy = true, .delays_loads = true,
-                                         .loads_wide = true}},
+                               .style = {.unrolls = true, .joins_copy = true, .delays_loads = true}},
     [VKA_COMPILER_NVK]      = {0},
     /* It advertises its matrices at every vector width, and crashes at all but one. */
     [VKA_COMPILER_LAVAPIPE] = {.is_tested = true, .matrix_lanes = 8, .lockstep = true},

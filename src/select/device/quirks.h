@@ -37,7 +37,6 @@ typedef struct vka__style {
     bool hoists; /* Kernels keep addresses in registers that the compiler would compute again. */
     bool joins_copy;   /* The compiler copies accumulators where two branches meet. */
     bool delays_loads; /* It moves a load that stands beside a product down to its use. */
-    bool loads_wide;   /* Quantised blocks come in 16-byte loads, at the cost of more selects. */
 } vka__style;
 
 extern const vka__style vka__plain_style;

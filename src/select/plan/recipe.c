@@ -61,7 +61,6 @@ static void set_back_end(const vka__target *target, const vka__matrices *matrice
     vka__constants *c = &program->constants;
     const vka__style *style = &target->quirks.style;
     program->is_unrolled = style->unrolls;
-    c->block_run = style->loads_wide ? 4 : 1;
     c->team_size = c->fragment_rows = c->own_rows = c->sharers = 1;
     c->fragment = c->elements = VKA_CHUNK;
     if (matrices->path == VKA_PATH_PORTABLE) return;
