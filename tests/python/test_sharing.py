@@ -145,16 +145,31 @@ def test_a_start_on_a_full_card_is_tried_again(calls):
     assert [call.memory for call in calls] == ["shared"]
 
 
+def test_a_device_that_fails_to_start_once_still_shares(calls):
+    def fail(*_):
+        raise vkattn.VkattnError("vkCreateDevice failed")
+
+    x = normal(1, 2, 70, 32)
+    with stand_in.installed():
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(_sharing, "get_runtime", fail)
+            patch.setattr(vkattn._runtime, "get_runtime", fail)
+            with pytest.raises(vkattn.VkattnError, match="vkCreateDevice"):
+                attention(x, x, x)
+        attends_rightly(x)
+    assert [call.memory for call in calls] == ["shared"]
+
+
 @needs_gpu
 def test_a_call_works_when_pytorch_has_reserved_the_whole_card():
     if "PYTEST_XDIST_WORKER" in os.environ:
         pytest.skip("needs the card to itself")
-    x = normal(1, 1, 131072, 128, device="cuda")
+    x = normal(1, 1, 262144, 128, device="cuda")
     wanted = attention(x, x, x, window=(64, 0))
     vkattn.empty_cache()
     torch.cuda.empty_cache()
-    # The call's one head needs 96 MiB, and its output is cut from this block.
-    torch.empty(torch.cuda.mem_get_info()[0] - (64 << 20), dtype=torch.uint8, device="cuda")
+    # The call's one head needs 192 MiB, and its output is cut from this block.
+    torch.empty(torch.cuda.mem_get_info()[0] - (160 << 20), dtype=torch.uint8, device="cuda")
     assert torch.equal(attention(x, x, x, window=(64, 0)), wanted)
     torch.cuda.empty_cache()
 

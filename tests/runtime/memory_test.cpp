@@ -165,6 +165,25 @@ TEST_F(OvercommittingDevice, IsKeptWithinItsBudget) {
     vka_buffer_destroy(second);
 }
 
+TEST_F(OvercommittingDevice, AFailedStartIsBlamedOnMemoryOnlyIfThatIsShort) {
+    vka__driver failing = runtime.handle->driver;
+    failing.CreateDevice = [](VkPhysicalDevice, const VkDeviceCreateInfo *,
+                              const VkAllocationCallbacks *,
+                              VkDevice *) { return VK_ERROR_INITIALIZATION_FAILED; };
+    vka__gpu gpu = runtime.handle->gpu;
+    gpu.driver = &failing;
+    const vka_requirements_desc desc = vka__device_requirements_desc(&failing, gpu.physical_device);
+    for (const uint64_t spare : {96 * mib, 4096 * mib}) {
+        budget = used() + spare;
+        vka_requirements *requirements = nullptr;
+        require(vka_requirements_create, &desc, &requirements);
+        vka__gpu_request request{};
+        EXPECT_EQ(rule_of(vka__gpu_open, &gpu, requirements, &request),
+                  spare == 96 * mib ? "out-of-device-memory" : "driver");
+        vka_requirements_destroy(requirements);
+    }
+}
+
 #ifdef __linux__
 // As under `ulimit -v`.
 TEST(AddressSpace, RunningOutIsNamedAndTheNextCallWorks) {

@@ -61,14 +61,14 @@ def get_sharing(device: torch.device, outputs: Tensors | None = None) -> Sharing
     if device not in sharings:
         with _starting:
             if device not in sharings:
-                # Beforehand, since a driver that cannot start may not say that memory is the cause.
-                _return_reserve(outputs or {})
+                _return_reserve(outputs or {})  # A driver needs room to start.
                 try:
                     with _as_pytorchs_error():
                         sharings[device] = start_sharing(device)
                 except (NoDeviceError, DeviceLostError, torch.cuda.OutOfMemoryError):
                     raise
                 except RuntimeError as error:  # vkattn's or PyTorch's.
+                    _runtime.get_runtime()  # If this fails too, sharing is not what is broken.
                     sharings[device] = None
                     warn(f"vkattn copies tensors on {device} through the host, slowly: {error}")
     return sharings[device]

@@ -48,6 +48,39 @@ static void write_request(const vka__gpu *gpu, vka__gpu_request *request) {
                                          .ppEnabledExtensionNames = request->extensions};
 }
 
+/* Past its budget, a driver may place device memory in the host's and report no error. Kernels are
+ * then many times slower, so it is better to fail, and let the caller make room. */
+static uint64_t room_in_heap(const vka__gpu *gpu, uint32_t heap) {
+    const VkMemoryHeap *whole = &gpu->memory.memoryHeaps[heap];
+    if (!gpu->extras.has_memory_budget || !(whole->flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT)) {
+        return whole->size;
+    }
+    VkPhysicalDeviceMemoryBudgetPropertiesEXT now = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
+    VkPhysicalDeviceMemoryProperties2 memory = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2, .pNext = &now};
+    gpu->driver->GetPhysicalDeviceMemoryProperties2(gpu->physical_device, &memory);
+    return now.heapBudget[heap] - vka__min_u64(now.heapUsage[heap], now.heapBudget[heap]);
+}
+
+/* On a full card NVIDIA's driver says only that it failed to start. It needs about 100 MiB. */
+static vka_status explain_creation(const vka__gpu *gpu, VkResult result, vka_error *error) {
+    enum { AMPLE_ROOM = 256 << 20 };
+    uint64_t room = 0;
+    if (result == VK_ERROR_INITIALIZATION_FAILED && gpu->extras.has_memory_budget) {
+        for (uint32_t i = 0; i < gpu->memory.memoryHeapCount; i++) {
+            if (!(gpu->memory.memoryHeaps[i].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT)) continue;
+            room = vka__max_u64(room, room_in_heap(gpu, i));
+        }
+        if (room < AMPLE_ROOM) {
+            return vka__fail(error, VKA_ERROR_OUT_OF_DEVICE_MEMORY, "out-of-device-memory",
+                             "vkCreateDevice failed, and %s has only %" PRIu64 " MiB free",
+                             gpu->info.name, room >> 20);
+        }
+    }
+    return vka__driver_status(result, "vkCreateDevice", error);
+}
+
 vka_status vka__gpu_open(vka__gpu *gpu, vka_requirements *requirements, vka__gpu_request *request,
                          vka_error *error) {
     const vka__driver *driver = gpu->driver;
@@ -57,8 +90,9 @@ vka_status vka__gpu_open(vka__gpu *gpu, vka_requirements *requirements, vka__gpu
     write_request(gpu, request);
     VKA_TRY(vka_requirements_apply(requirements, &request->info, error));
     VkDevice device;
-    VKA_TRY(VKA__GPU_CALL(driver, error, CreateDevice, gpu->physical_device, &request->info, NULL,
-                          &device));
+    const VkResult result =
+        driver->CreateDevice(gpu->physical_device, &request->info, NULL, &device);
+    VKA_TRY(explain_creation(gpu, result, error));
     gpu->device = device;
 
     bool complete = true;
@@ -85,21 +119,6 @@ static int find_memory_type(const vka__gpu *gpu, uint32_t allowed, VkMemoryPrope
         if ((allowed >> i & 1) && (flags & (wanted | unusual)) == wanted) return (int)i;
     }
     return -1;
-}
-
-/* Past its budget, a driver may place device memory in the host's and report no error. Kernels are
- * then many times slower, so it is better to fail, and let the caller make room. */
-static uint64_t room_in_heap(const vka__gpu *gpu, uint32_t heap) {
-    const VkMemoryHeap *whole = &gpu->memory.memoryHeaps[heap];
-    if (!gpu->extras.has_memory_budget || !(whole->flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT)) {
-        return whole->size;
-    }
-    VkPhysicalDeviceMemoryBudgetPropertiesEXT now = {
-        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
-    VkPhysicalDeviceMemoryProperties2 memory = {
-        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2, .pNext = &now};
-    gpu->driver->GetPhysicalDeviceMemoryProperties2(gpu->physical_device, &memory);
-    return now.heapBudget[heap] - vka__min_u64(now.heapUsage[heap], now.heapBudget[heap]);
 }
 
 static vka_status no_room(const vka__gpu *gpu, const vka__storage *storage, vka_error *error) {
