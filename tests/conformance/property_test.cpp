@@ -124,7 +124,46 @@ void check_random_cases(Harness &harness, uint64_t number) {
     for (int call = 0; call < 16; ++call) harness.check(draw_call(random, keys, pipelines));
 }
 
+// Inputs that are converted on their way to the matrices, with few variants so that steps are
+// routine.
+Case draw_converted(Random &random) {
+    Case c;
+    c.head_size = random.pick({32, 64, 128});
+    c.type = random.pick({f16, bf16, f32, f32});
+    if (c.type == f32) c.types.compute = random.pick({f16, f16, bf16});
+    c.types.k = random.pick({c.type, f16, f16, bf16, q8_0, q4_0});
+    c.types.v = random.pick({c.types.k, c.types.k, f16});
+    c.causal = random.chance(0.3);
+    if (random.chance(0.2)) c.mask = "k";
+    if (random.chance(0.3)) c.bias = "k";
+    if (random.chance(0.3)) c.block_mask = "bhqk";
+    return c;
+}
+
+// Some rows of Q lie far outside fp16's range, and the scale brings their scores back.
+void check_converted_cases(Harness &harness, uint64_t number) {
+    Random random(number, "converted" + environment("VKATTN_TEST_SEED"));
+    const Case pipelines = draw_converted(random);
+    for (int call = 0; call < 8; ++call) {
+        Case c = draw_call(random, Keys::plain, pipelines);
+        if (c.k_offsets.empty()) c.k_len += 200;
+        const double factor = c.type == f16 ? 1 : random.pick({1.0, 0x1p30, 0x1p-30});
+        c.note = "Q times a power of two, but for every fifth token if it is large";
+        c.scale = static_cast<float>(scale_of(c) / factor);
+        c.edit = [=](Inputs &in) {
+            for_each_row(in.q.shape(), [&](int64_t b, int64_t h, int64_t i) {
+                if (factor > 1 && i % 5 == 0) return;
+                for (int64_t n = 0; n < in.q.shape()[3]; ++n) in.q.row(b, h, i)[n] *= factor;
+            });
+        };
+        c.types.d_q = c.types.d_k = f32;
+        c.normal = false;
+        harness.check(c);
+    }
+}
+
 const bool are_defined =
+    define_tests(Tier::gpu, "Converted", "Seed", 0, 8, check_converted_cases) &&
     define_tests(Tier::full, "Property", "Seed", 0, small_count, check_random_cases) &&
     define_tests(Tier::gpu, "Property", "Seed", small_count, 6, check_random_cases);
 
