@@ -14,7 +14,9 @@ namespace {
 
 class Source : public testing::Test {
 protected:
-    Source() {
+    explicit Source(uint32_t desc_flags = VKA_GGML_TAKE_ALL, int64_t queries = 40,
+                    int64_t keys = 600)
+        : flags(desc_flags), graph(queries, keys) {
         for (ggml_tensor *tensor = ggml_get_first_tensor(graph.context.get()); tensor != nullptr;
              tensor = ggml_get_next_tensor(graph.context.get(), tensor)) {
             if (tensor->view_src == nullptr) {
@@ -55,6 +57,7 @@ protected:
         desc.log = [](void *user, vka_log_level /*level*/, const char *message) {
             static_cast<Source *>(user)->log += std::string("\n") + message;
         };
+        desc.flags = flags;
         desc.user = this;
         return desc;
     }
@@ -64,6 +67,7 @@ protected:
         return testing::AssertionFailure() << "the log is:" << log;
     }
 
+    uint32_t flags;
     std::string log;
     vka_ggml *attention = nullptr;
     vka_ggml_stream *stream = nullptr;
@@ -72,7 +76,7 @@ protected:
                       const vka_ggml_desc wanted = desc();
                       attention = vka_ggml_create(&wanted, &info);
                   }};
-    Graph graph{40, 600};
+    Graph graph;
     std::map<const ggml_tensor *, MappedBuffer> buffers;
     Commands commands{device};
 };
@@ -90,7 +94,13 @@ TEST_F(Source, RecordsNodesOnTheBestPath) {
     EXPECT_NE(log.find("takes the " + path + " path"), std::string::npos) << log;
 }
 
-TEST_F(Source, LeavesWhatItCannotTakeAndSaysWhy) {
+// Large enough to be worth taking on any GPU.
+class SourceByDefault : public Source {
+protected:
+    SourceByDefault() : Source(0, 2048, 2048) {}
+};
+
+TEST_F(SourceByDefault, LeavesWhatItCannotTakeAndSaysWhy) {
     ggml_tensor *node = graph.first;
     const auto expect_left = [&](auto &field, auto value) {
         const auto before = std::exchange(field, value);
@@ -98,6 +108,8 @@ TEST_F(Source, LeavesWhatItCannotTakeAndSaysWhy) {
         field = before;
     };
     expect_left(node->op_params[4], 16);
+    expect_left(node->src[0]->ne[1], 1);
+    expect_left(node->src[0]->ne[1], 9);
     expect_left(node->op_params[1], std::bit_cast<int32_t>(8.0F));
     expect_left(node->src[3]->ne[2], 2);
     expect_left(node->src[2]->ne[2], 2);
@@ -109,7 +121,7 @@ TEST_F(Source, LeavesWhatItCannotTakeAndSaysWhy) {
     expect_left(node->op_params[2], std::bit_cast<int32_t>(-1.0F));
     finish();
     for (const char *line :
-         {"0 calls", "1 left to ggml: ggml is faster", "1 left to ggml: the mask has a slope",
+         {"0 calls", "3 left to ggml: ggml is faster", "1 left to ggml: the mask has a slope",
           "3 left to ggml: heads or sequences", "1 left to ggml: a tensor has a type",
           "2 left to ggml: the node has an input", "1 left to ggml: a tensor is outside",
           "1 left to ggml: vkattn could not", "a kind of call stays with ggml: problem.softcap"}) {

@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 
-bool gg_is_ggml_faster(const gg_tensor *node, const vka_problem *problem, const vka_call *call);
+bool gg_is_ggml_faster(const gg_tensor *node, const vka_problem *problem, const vka_call *call,
+                       uint32_t compute_units);
 
 #endif

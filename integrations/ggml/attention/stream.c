@@ -104,7 +104,7 @@ static gg_outcome prepare(vka_ggml_stream *stream, const gg_tensor *node, gg_cal
     const gg_outcome outcome = gg_translate(node, &ggml->desc, &problem, &prepared->call);
     if (outcome != GG_TAKEN) return outcome;
     if (!(ggml->desc.flags & VKA_GGML_TAKE_ALL) &&
-        gg_is_ggml_faster(node, &problem, &prepared->call)) {
+        gg_is_ggml_faster(node, &problem, &prepared->call, ggml->compute_units)) {
         return GG_LEFT_FASTER;
     }
     prepared->plan = gg_plan_for(ggml, &problem);
