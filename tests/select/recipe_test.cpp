@@ -54,6 +54,16 @@ TEST(Rows, ServeTheirTypeAlone) {
     EXPECT_EQ(vka__table_nearest({rows, 2}, wanted), &rows[1]);
 }
 
+TEST(Rows, OfTwelveTeamsNeedTheLargeRegisterFile) {
+    const auto teams_on = [](const vka__abilities &gpu) {
+        const vka__recipe recipe =
+            recipe_of(target_of(gpu, LANES_RDNA3_WAVE32), broad_problem(VKA_TYPE_BF16, 128));
+        return vka__recipe_job(&recipe, VKA_KERNEL_FORWARD)->constants.teams_down;
+    };
+    EXPECT_EQ(teams_on(navi31), 12U);
+    EXPECT_EQ(teams_on(navi33), 8U);
+}
+
 TEST(Rows, ChooseASubgroupSizeThatWasProbed) {
     const vka__tuning_row wave64[] = {{.path = VKA_PATH_MATRIX,
                                        .kernel = VKA_KERNEL_FORWARD,

@@ -35,6 +35,12 @@ static const id_range rdna3[] = {
     {0x7440, 0x749f}, /* Navi 31 to 33 */
 };
 
+static const id_range with_large_register_file[] = {
+    {0x1586, 0x1586}, /* Strix Halo */
+    {0x7440, 0x747f}, /* Navi 31 and 32 */
+    {0x7550, 0x759f}, /* Navi 48 and 44 */
+};
+
 static bool is_among(uint32_t id, const id_range *ranges, size_t count) {
     for (size_t i = 0; i < count; i++) {
         if (ranges[i].first <= id && id <= ranges[i].last) return true;
@@ -57,6 +63,12 @@ vka__architecture vka__architecture_of(const vka__abilities *abilities) {
     if (abilities->is_cpu) return VKA_ARCH_CPU;
     if (abilities->vendor_id == VKA_VENDOR_AMD) return amd_architecture(abilities);
     return abilities->vendor_id == VKA_VENDOR_NVIDIA ? VKA_ARCH_NVIDIA : VKA_ARCH_GENERIC;
+}
+
+bool vka__has_large_register_file(const vka__abilities *abilities) {
+    return abilities->vendor_id == VKA_VENDOR_AMD &&
+           is_among(abilities->device_id, with_large_register_file,
+                    VKA_COUNT_OF(with_large_register_file));
 }
 
 vka__architecture vka__architecture_with_layout(vka__architecture guess,

@@ -18,6 +18,9 @@ typedef enum vka__architecture {
 
 vka__architecture vka__architecture_of(const vka__abilities *abilities);
 
+/* 1536 vector registers for each SIMD, where other Radeons have 1024. */
+bool vka__has_large_register_file(const vka__abilities *abilities);
+
 /* RDNA3's operands take twice RDNA4's registers, and the layout tells the two apart for certain. */
 vka__architecture vka__architecture_with_layout(vka__architecture guess, const vka__layout *layout);
 

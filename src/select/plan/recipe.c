@@ -170,7 +170,8 @@ static void describe_job(vka__target target, vka__table profile, int job, vka__r
                            .head_size =
                                vka__head_class(vka__max(problem->head_size, problem->v_head_size)),
                            .k_types = (uint16_t)(1U << problem->k_type),
-                           .in_pairs = may_use_pairs(&target, job, &program->constants)};
+                           .in_pairs = may_use_pairs(&target, job, &program->constants),
+                           .large_file = vka__has_large_register_file(&target.abilities)};
     vka__tables_look_up(target.architecture, profile, &row);
     choose_subgroup_size(&target, row.subgroup_size, &matrices, program);
     set_back_end(&target, &matrices, program);

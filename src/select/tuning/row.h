@@ -62,6 +62,7 @@ typedef struct vka__tuning_row {
     uint16_t k_types;       /* Bit n: it serves a K of the vka_type n. 0: any. */
     uint16_t subgroup_size; /* Where the device can be asked for it. 0: the target's own. */
     uint16_t in_pairs;      /* 1: it multiplies pairs of fp16, and serves only jobs that can. */
+    uint16_t large_file;    /* 1: it would spill without vka__has_large_register_file. */
 } vka__tuning_row;
 
 /* The class of the larger of a problem's two head sizes: the first of 32, 48, 64, 80, 96, 128, 192,

@@ -31,7 +31,7 @@ static const vka__tuning_row *find(vka__table table, vka__tuning_row wanted, uin
         if (row->path == wanted.path && row->kernel == wanted.kernel &&
             wanted.head_size <= row->head_size && row->head_size <= most_size &&
             (row->k_types == 0 || (row->k_types & wanted.k_types)) &&
-            row->in_pairs <= wanted.in_pairs) {
+            row->in_pairs <= wanted.in_pairs && row->large_file <= wanted.large_file) {
             return row;
         }
     }

@@ -1,7 +1,8 @@
 /* The portable path on every Radeon, chosen from what `./dev count` and `./dev amd` report.
  *
  * Shared memory keeps up with the arithmetic only from a stack of 2 on, so the rows take the
- * tallest stack that does not spill, and slice the head to make room for it.
+ * tallest stack that does not spill, and divide the head to make room for it. Small heads are
+ * divided alike in forward-small and backward, which then add a dot's terms in the same order.
  *
  * The rows for fp16 pairs come first. Jobs that cannot multiply pairs pass over them. */
 #include "select/tuning/tables/rows.h"
@@ -10,6 +11,7 @@
 
 // clang-format off
 static const vka__tuning_row rows[] = {
+    {PORTABLE, FORWARD_SMALL, 32, {.teams_down = 64, .step = 8, .prefetch = 1}, PAIRS},
     {PORTABLE, FORWARD_SMALL, 128, {.teams_down = 32, .stack = 2, .teams_across = 4, .step = 8, .prefetch = 1}, PAIRS},
     {PORTABLE, FORWARD, 32, {.teams_down = 64, .stack = 3, .step = 8, .prefetch = 1}, PAIRS},
     {PORTABLE, FORWARD, 64, {.teams_down = 128, .stack = 2, .step = 8, .prefetch = 1}, PAIRS},
@@ -32,6 +34,7 @@ static const vka__tuning_row rows[] = {
     {PORTABLE, DECODE_16, 128, {.teams_down = 16, .teams_across = 8, .step = 16, .prefetch = 2}},
     {PORTABLE, DECODE_16, 1024, {.teams_down = 8, .teams_across = 32, .step = 8, .prefetch = 2}},
 
+    {PORTABLE, FORWARD_SMALL, 32, {.teams_down = 32, .stack = 2, .teams_across = 2, .step = 8, .prefetch = 1}},
     {PORTABLE, FORWARD_SMALL, 128, {.teams_down = 32, .stack = 2, .teams_across = 4, .step = 8, .prefetch = 1}},
     {PORTABLE, FORWARD, 32, {.teams_down = 64, .stack = 2, .step = 8, .prefetch = 1}},
     {PORTABLE, FORWARD, 48, {.teams_down = 64, .stack = 2, .teams_across = 2, .step = 8, .prefetch = 1}},

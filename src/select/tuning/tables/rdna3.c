@@ -18,7 +18,7 @@ static const vka__tuning_row rows[] = {
     {MATRIX, FORWARD, 64, {.teams_down = 4, .stack = 2, .step = 32, .prefetch = 1}},
     {MATRIX, FORWARD, 96, {.teams_down = 8, .step = 64, .prefetch = 1}},
     /* Scaling takes too many registers for two workgroups of 8 teams on a compute unit. */
-    {MATRIX, FORWARD, 128, {.teams_down = 12, .step = 48, .prefetch = 1}, .k_types = NOT_F16},
+    {MATRIX, FORWARD, 128, {.teams_down = 12, .step = 48, .prefetch = 1}, .k_types = NOT_F16, .large_file = 1},
     {MATRIX, FORWARD, 128, {.teams_down = 8, .step = 32, .prefetch = 1}},
     {MATRIX, FORWARD, 192, {.teams_down = 8, .step = 16}},
     {MATRIX, FORWARD, 256, {.teams_down = 4, .teams_across = 2, .step = 16, .prefetch = 1}},

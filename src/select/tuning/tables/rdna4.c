@@ -21,7 +21,8 @@ static const vka__tuning_row rows[] = {
 
     {MATRIX, BACKWARD_KV, 64, {.teams_down = 8, .step = 32, .prefetch = 1}},
     {MATRIX, BACKWARD_KV, 96, {.teams_down = 8, .step = 32, .strip = 16, .prefetch = 1}},
-    {MATRIX, BACKWARD_KV, 128, {.teams_down = 10, .step = 16, .prefetch = 1}},
+    {MATRIX, BACKWARD_KV, 128, {.teams_down = 10, .step = 16, .prefetch = 1}, .large_file = 1},
+    {MATRIX, BACKWARD_KV, 128, {.teams_down = 8, .step = 16}},
     {MATRIX, BACKWARD_Q, 64, {.teams_down = 4, .stack = 2, .step = 32, .strip = 16, .prefetch = 1}},
     {MATRIX, BACKWARD_Q, 128, {.teams_down = 8, .step = 32, .strip = 16}},
     {MATRIX, BACKWARD_Q, 192, {.teams_down = 8, .step = 16, .apart = 1}},
