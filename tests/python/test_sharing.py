@@ -1,10 +1,12 @@
 """Shared memory: on a real GPU where there is one, and on the stand-in for HIP."""
 
 import concurrent.futures
+import contextlib
 import dataclasses
 import gc
 import os
 import struct
+import weakref
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -108,6 +110,23 @@ def test_a_full_card_raises_pytorchs_error(sharing_device, card):
         shared_empty((4,), dtype=torch.uint8, device=sharing_device)
     card.free = 1 << 30
     attends_rightly(x)
+
+
+def test_that_error_keeps_no_tensor_alive(sharing_device, card):
+    """A program answers it by freeing memory, and does not wait for the cycle collector."""
+    x = normal(1, 2, 70, 32, device=sharing_device)
+    alive = weakref.ref(x)
+    gc.disable()
+    try:
+        with contextlib.suppress(torch.OutOfMemoryError):
+            attention(x, x, x)
+            pytest.fail("the card is full")
+        del x
+        assert alive() is None
+    finally:
+        gc.enable()
+    card.free = 1 << 30
+    attends_rightly(normal(1, 2, 70, 32, device=sharing_device))
 
 
 def test_the_output_does_not_pin_pytorchs_reserve(sharing_device, card, monkeypatch):

@@ -6,7 +6,7 @@ Call `run` and `run_with_cache` inside `_runtime.one_call`.
 import atexit
 import contextlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import torch
 
@@ -39,13 +39,9 @@ def _return_reserve(outputs: Tensors) -> None:
         storage.resize_(size)
 
 
-@contextlib.contextmanager
-def _as_pytorchs_error() -> Iterator[None]:
-    """Programs that unload a model and try again catch PyTorch's OutOfMemoryError."""
-    try:
-        yield
-    except DeviceMemoryError as error:
-        raise torch.cuda.OutOfMemoryError(f"vkattn: {error}") from error
+def _as_pytorchs(error: DeviceMemoryError) -> Exception:
+    """Programs that unload a model and try again catch this one."""
+    return torch.cuda.OutOfMemoryError(f"vkattn: {error}")
 
 
 def start_sharing(device: torch.device) -> Sharing:
@@ -63,8 +59,9 @@ def get_sharing(device: torch.device, outputs: Tensors | None = None) -> Sharing
             if device not in sharings:
                 _return_reserve(outputs or {})  # A driver needs room to start.
                 try:
-                    with _as_pytorchs_error():
-                        sharings[device] = start_sharing(device)
+                    sharings[device] = start_sharing(device)
+                except DeviceMemoryError as error:
+                    raise _as_pytorchs(error) from error
                 except (NoDeviceError, DeviceLostError, torch.cuda.OutOfMemoryError):
                     raise
                 except RuntimeError as error:  # vkattn's or PyTorch's.
@@ -132,9 +129,13 @@ def run(
         (sharing.run if sharing else _run_on_host)(which, inputs, outputs, options, rng)
         return
     _return_reserve(outputs)
-    with _as_pytorchs_error() if sharing or device.type == "cuda" else contextlib.nullcontext():
+    try:
         retry = sharing.run_in_what_is_free if sharing else _run_on_host
         retry(which, inputs, outputs, options, rng)
+    except DeviceMemoryError as error:
+        if sharing or device.type == "cuda":
+            raise _as_pytorchs(error) from error
+        raise
 
 
 def run_with_cache(inputs: Tensors, outputs: Tensors, options: Options) -> None:
@@ -166,8 +167,10 @@ def shared_empty(
             return sharing.empty(like)
         sharing.release()
         torch.cuda.empty_cache()
-        with _as_pytorchs_error():
+        try:
             return sharing.empty(like)
+        except DeviceMemoryError as error:
+            raise _as_pytorchs(error) from error
 
 
 def is_shared(tensor: torch.Tensor) -> bool:
