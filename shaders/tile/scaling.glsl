@@ -58,8 +58,13 @@ float magnitude_of(Factors factors, Coding coding) {
 
 // ---- The table of exponents, in shared memory: the tile's rows, and then the step's ----
 
-// With a cell for each row, a lane's entries differ by constant offsets and share one register.
+#ifdef HELD_AS_COLUMNS
+// A cell is a row's two words, so a lane's entries differ by constant offsets and share a register.
 #define TABLE(side, row) pool[EXPONENTS_AT * QUAD_CELLS + (row)][side]
+#else
+const uint TABLE_ROWS = TILE_ROWS + STEP;
+#define TABLE(side, row) WORD_IN_CELLS(EXPONENTS_AT, (side) * TABLE_ROWS + (row))
+#endif
 
 void clear_exponents(uint side, uint first, uint count) {
     for (uint row = gl_LocalInvocationIndex; row < count; row += THREADS)

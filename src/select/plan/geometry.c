@@ -103,9 +103,9 @@ static uint32_t lay_out(const vka__tiles *tiles, vka__program *program) {
         c->pool_size = larger(c->pool_size, c->scratch_at + scratch);
     }
 
-    /* A cell for each held and each streamed row. */
+    /* A word for each held and each streamed row, on both sides. */
     c->exponents_at = c->pool_size;
-    if (c->scaled) c->pool_size += ceil_div(vka__tile_rows(program) + c->step, quad_cells(program));
+    if (c->scaled) c->pool_size += ceil_div(2 * (vka__tile_rows(program) + c->step), 4);
     return staging;
 }
 
