@@ -4,9 +4,9 @@ add_subdirectory(support)
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" "*/CMakeLists.txt")
 list(TRANSFORM suites REPLACE "/CMakeLists.txt$" "")
 list(REMOVE_ITEM suites support)
-# Emulation tests the shaders, which are the same in every build, and it is slow to compile.
+# These test the shaders, which are the same in every build, and they are slow to compile.
 if(VKATTN_SANITIZE OR CMAKE_CROSSCOMPILING)
-    list(REMOVE_ITEM suites emulation)
+    list(REMOVE_ITEM suites emulation tile)
 endif()
 foreach(suite IN LISTS suites)
     add_subdirectory("${suite}")

@@ -61,3 +61,10 @@ endforeach()
 add_conformance_run(navi21.core slow "portable/Core.*" navi21 env VKATTN_TEST_NO_VALIDATION=1)
 add_conformance_run(navi31.matrix_shared slow ${matrix_shared_basics} navi31)
 add_conformance_run(navi31.mesa_25 slow ${matrix_basics} --mesa 25.0 navi31)
+
+# The primitives on AMD's back ends.
+set(tile_test $<TARGET_FILE:tile_test> --gtest_brief=1)
+add_radeon_test(navi31.tile slow ${radeon} navi31 ${tile_test} --gtest_filter=matrix/*)
+add_radeon_test(gfx1201.tile slow ${radeon} gfx1201 ${tile_test} --gtest_filter=matrix/*)
+add_radeon_test(navi21.tile slow ${radeon} navi21 env VKATTN_TEST_NO_VALIDATION=1 ${tile_test}
+                --gtest_filter=pairs/*)

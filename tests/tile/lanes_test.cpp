@@ -108,8 +108,10 @@ void check_lanes(const Harness &harness, uint16_t width, vka__tiles tiles, bool 
 
 CONFORMANCE_TEST(core, Lanes, StacksOfWideStripsWithTeamsAcross) {
     const auto two_fragments = uint16_t(2 * fragment_of(harness.session()));
-    check_lanes(harness, two_fragments, {.stack = 2, .teams_across = 2, .step = two_fragments},
-                false);
+    // Two subgroups down would not fit a Radeon's shared memory.
+    const uint16_t down = harness.session().target().path == VKA_PATH_PORTABLE ? 8 : 1;
+    check_lanes(harness, two_fragments,
+                {.teams_down = down, .stack = 2, .teams_across = 2, .step = two_fragments}, false);
 }
 
 // On the portable path, their votes need more room than the staging buffers have.
