@@ -9,9 +9,15 @@ add_executable(conformance_test main.cpp)
 target_link_libraries(conformance_test PRIVATE vkattn::conformance)
 
 # One process for each path, since compiling the pipelines takes most of the time.
+# Wine runs the same shaders on the same driver, so it gets the groups that differ most on the host.
+set(groups @/*)
+if(CMAKE_CROSSCOMPILING)
+    set(groups @/Core.*:@/Property.*:@/Merge.*:@/HostArrays.*:@/SameBits.*:@/Workspace.*)
+endif()
 foreach(path matrix matrix_shared portable)
+    string(REPLACE @ ${path} filter ${groups})
     add_test(NAME conformance.${path}
-             COMMAND conformance_test --gtest_brief=1 "--gtest_filter=${path}/*:-*/Gpu*")
+             COMMAND conformance_test --gtest_brief=1 "--gtest_filter=${filter}:-*/Gpu*")
     set_tests_properties(conformance.${path} PROPERTIES LABELS conformance COST 100 TIMEOUT 1800
                          SKIP_RETURN_CODE 77)
 endforeach()
