@@ -64,7 +64,7 @@ if(UNIX AND TARGET vkattn_cli AND NOT VKATTN_SANITIZE AND NOT CMAKE_CROSSCOMPILI
     set(settings PATH=path_list_prepend:$<TARGET_FILE_DIR:vkattn_cli>
         PYTHONPATH=path_list_prepend:${PROJECT_SOURCE_DIR}/python
         VKATTN_LIBRARY=set:$<TARGET_FILE:vkattn_shared>)
-    set_tests_properties(python python_slow PROPERTIES LABELS python COST 90
+    set_tests_properties(python python_slow PROPERTIES LABELS python COST 200
                          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
                          ENVIRONMENT_MODIFICATION "${settings}")
     set_property(TEST python_slow APPEND PROPERTY LABELS slow)
