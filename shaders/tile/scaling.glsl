@@ -58,8 +58,8 @@ float magnitude_of(Factors factors, Coding coding) {
 
 // ---- The table of exponents, in shared memory: the tile's rows, and then the step's ----
 
-#ifdef HELD_AS_COLUMNS
-// A cell is a row's two words, so a lane's entries differ by constant offsets and share a register.
+#if defined(HELD_AS_COLUMNS) || defined(IN_PAIRS)
+// With a cell for each row, a lane's entries differ by constant offsets and share one register.
 #define TABLE(side, row) pool[EXPONENTS_AT * QUAD_CELLS + (row)][side]
 #else
 const uint TABLE_ROWS = TILE_ROWS + STEP;

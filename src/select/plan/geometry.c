@@ -103,9 +103,10 @@ static uint32_t lay_out(const vka__tiles *tiles, vka__program *program) {
         c->pool_size = larger(c->pool_size, c->scratch_at + scratch);
     }
 
-    /* A word for each held and each streamed row, on both sides. */
+    /* A word for each held and each streamed row, on both sides. With pairs those fill a quad. */
+    const uint32_t rows_in_quad = program->back_end == VKA_BACK_END_PAIRS ? 1 : 2;
     c->exponents_at = c->pool_size;
-    if (c->scaled) c->pool_size += ceil_div(2 * (vka__tile_rows(program) + c->step), 4);
+    if (c->scaled) c->pool_size += ceil_div(vka__tile_rows(program) + c->step, rows_in_quad);
     return staging;
 }
 
