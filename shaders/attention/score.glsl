@@ -82,7 +82,7 @@ uint bias_bits(Sequence sequence, Query query, uint key) {
 }
 
 float with_bias(float score, uint bits) {
-    float bias = fills_words(BIAS_TYPE) ? uintBitsToFloat(bits) : widen_pair(bits, BIAS_TYPE).x;
+    float bias = element_value(bits, BIAS_TYPE);
     precise float sum = score + bias;
     return DOTS_MAY_OVERFLOW && bias == -INFINITY ? bias : sum;
 }

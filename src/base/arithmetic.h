@@ -29,6 +29,13 @@ static inline int64_t vka__round_up(int64_t value, int64_t multiple) {
     return vka__ceil_div(value, multiple) * multiple;
 }
 
+/* The first power of two that is no smaller, for a value of at most 2^62. */
+static inline int64_t vka__power_of_two_from(int64_t least) {
+    int64_t power = 1;
+    while (power < least) power *= 2;
+    return power;
+}
+
 static inline uint64_t vka__min_u64(uint64_t a, uint64_t b) {
     return a < b ? a : b;
 }

@@ -1,5 +1,7 @@
 #include "attention/translate.h"
 
+#include "base/arithmetic.h"
+
 #include <stdbool.h>
 
 const gg_type gg_types[GG_TYPE_COUNT] = {
@@ -94,16 +96,10 @@ static gg_outcome translate_call(const gg_tensor *node, const vka_ggml_desc *des
     return outcome;
 }
 
-static int64_t power_of_two_from(int64_t size) {
-    int64_t power = 1;
-    while (power < size) power *= 2;
-    return power;
-}
-
 static vka_problem translate_problem(const gg_tensor *node, const vka_call *call) {
     const gg_tensor *q = node->sources[GG_Q], *k = node->sources[GG_K], *v = node->sources[GG_V];
     const gg_tensor *mask = node->sources[GG_MASK];
-    const int64_t most_queries = power_of_two_from(call->q_len);
+    const int64_t most_queries = vka__power_of_two_from(call->q_len);
     return (vka_problem){.struct_size = sizeof(vka_problem),
                          .passes = VKA_PASS_BIT(VKA_PASS_FORWARD),
                          .features = (mask ? VKA_FEATURE_BIAS : 0) |
@@ -120,10 +116,10 @@ static vka_problem translate_problem(const gg_tensor *node, const vka_call *call
                          .kv_heads = k->sizes[HEADS],
                          .head_size = k->sizes[COLUMNS],
                          .v_head_size = v->sizes[COLUMNS],
-                         .max_batch = power_of_two_from(call->batch),
+                         .max_batch = vka__power_of_two_from(call->batch),
                          .min_q_len = most_queries / 2 + 1,
                          .max_q_len = most_queries,
-                         .max_k_len = power_of_two_from(call->k_len),
+                         .max_k_len = vka__power_of_two_from(call->k_len),
                          .softcap = node->parameters[GG_SOFTCAP].value};
 }
 

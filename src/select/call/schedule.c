@@ -54,15 +54,9 @@ static double traffic(int64_t rows, int64_t width) {
     return (double)rows * (double)width * sizeof(float) * BYTE_COST;
 }
 
-static int64_t power_of_two_from(int64_t least) {
-    int64_t power = 1;
-    while (power < least) power *= 2;
-    return power;
-}
-
 /* Invocations that cover a row with one chunk each. */
 static int64_t row_threads(int64_t width) {
-    return power_of_two_from(vka__ceil_div(width, VKA_CHUNK));
+    return vka__power_of_two_from(vka__ceil_div(width, VKA_CHUNK));
 }
 
 static void set_tile(vka__launch *launch, uint32_t subject, int64_t rows, int64_t columns) {
@@ -184,7 +178,7 @@ static void add_clear(builder *b, uint32_t subject) {
 static void add_combine(builder *b, int64_t parts, uint32_t first_row) {
     const int64_t width = b->recipe->problem.v_head_size;
     int64_t columns = row_threads(width);
-    const int64_t wanted_ways = power_of_two_from(parts) / 2;
+    const int64_t wanted_ways = vka__power_of_two_from(parts) / 2;
     if (b->call->pass != VKA_PASS_MERGE) {
         columns =
             vka__min(columns, vka__max(VKA_SMALL_THREADS / wanted_ways, LEAST_COMBINE_COLUMNS));

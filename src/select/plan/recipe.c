@@ -181,8 +181,6 @@ static void describe_job(vka__target target, vka__table profile, int job, vka__r
     row.tiles.apart = row.tiles.apart && row.kernel == VKA_KERNEL_BACKWARD_KV;
     if (job == VKA_JOB_BIAS_GRADIENT && row.tiles.strip != 0) row.tiles.step = row.tiles.strip;
     set_role(problem, job, row.tiles.apart, program);
-    /* Backward has no registers to spare for it at large heads. */
-    if (job > VKA_KERNEL_FORWARD && row.head_size > 128) program->constants.hoists = false;
     program->constants.care = care_of(problem, program);
     if (job > VKA_KERNEL_DECODE_64) vka__geometry_fit_blocks(&program->constants, &row.tiles);
     vka__geometry_fit(&target.abilities, &row.tiles, program);
