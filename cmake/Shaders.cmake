@@ -45,6 +45,8 @@ endif()
 # The variants of a kernel compress to a few KB each if equal code has equal ids in all of them.
 execute_process(COMMAND ${VKATTN_SPIRV_OPT} --help OUTPUT_VARIABLE passes)
 string(REGEX MATCH --canonicalize-ids VKATTN_SPIRV_RENUMBERING "${passes}")
+# The ids in a function follow from its own former id, which only the first pass makes alike.
+list(APPEND VKATTN_SPIRV_RENUMBERING ${VKATTN_SPIRV_RENUMBERING})
 
 # SPIRV-Tools before 2026 cannot even read the product of fp16 pairs, though glslc can write it.
 file(CONFIGURE OUTPUT ${shader_probe}_pairs.comp CONTENT [[
