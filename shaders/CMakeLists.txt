@@ -11,6 +11,7 @@ vka_back_end(columns TYPES f16 bf16 DEFINES HELD_AS_COLUMNS)
 vka_kernel(forward portable pairs shared rows columns)
 vka_kernel(backward_q portable pairs shared rows columns)
 vka_kernel(backward_kv portable pairs shared rows columns)
+vka_kernel(backward_ds pairs shared rows columns)
 vka_kernel(bias_gradient portable shared)
 vka_kernel(probe rows)
 

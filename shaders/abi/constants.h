@@ -87,7 +87,11 @@
     X(66, bool, HOISTS,            hoists,            false) /* See tile/places.glsl. */           \
     /* Of a block mask; 0: none. */                                                                \
     X(67, uint, QUERY_BLOCK_SIZE,  query_block_size,  0)                                           \
-    X(68, uint, KEY_BLOCK_SIZE,    key_block_size,    0)
+    X(68, uint, KEY_BLOCK_SIZE,    key_block_size,    0)                                          \
+    /* See kernels/backward/slab.glsl. */                                                          \
+    X(69, bool, STORES_D_S,        stores_d_s,        false) /* For dQ: in some calls. */          \
+    X(70, bool, READS_D_S,         reads_d_s,         false) /* In place of both kinds of dots. */ \
+    X(71, bool, SCATTERED,         scattered,         false) /* See tile/exchange.glsl. */
 // clang-format on
 
 #ifdef GL_core_profile

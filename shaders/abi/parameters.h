@@ -23,6 +23,7 @@
 #define VKA_FLAG_OF_BIAS 0x4000U /* These three are for the pre-passes of a bias. */
 #define VKA_FLAG_FINDS_FAINT 0x8000U
 #define VKA_FLAG_BOUNDS_LSE 0x10000U
+#define VKA_FLAG_STORED_D_S 0x20000U /* dQ has come from slabs. */
 
 /* vka__view.alignment. A row's grain is the most columns, of 8, 4 and 2, that divide its width. */
 #define VKA_ALIGNED_TO_ELEMENTS 0U
@@ -117,6 +118,18 @@ VKA_ABI_STRUCT(vka__ragged) {
     vka__u32 tokens;
 };
 
+/* See kernels/backward/slab.glsl. */
+VKA_ABI_STRUCT(vka__slab_view) {
+    vka__u64 address;
+    vka__u64 carry; /* The sums of dQ, between the slabs of one KV head. */
+    vka__u32 heads; /* In one slab. */
+    vka__u32 keys;
+    vka__u32 cuts; /* Slabs for each KV head. */
+    vka__u32 head_quads;
+    vka__u32 pitch; /* Chunk c of the queries starts at a head's quad c (pitch + slope c). */
+    vka__u32 slope;
+};
+
 /* At the start of the workspace. */
 VKA_ABI_STRUCT(vka__parameters) {
     vka__u32 zeros[VKA_CHUNK]; /* First, so that the block's address is that of a chunk of zeros. */
@@ -166,6 +179,7 @@ VKA_ABI_STRUCT(vka__parameters) {
     vka__view d_v;
     vka__view d_bias;
     vka__view statistics; /* 16 bytes a query. */
+    vka__slab_view slabs;
     vka__u64 d_sinks;
     float large_lse; /* From here on an LSE is subtracted exactly. */
     vka__u32 group;  /* Query heads for each KV head, whatever a launch counts as a group. */

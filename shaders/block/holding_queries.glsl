@@ -31,8 +31,8 @@ bool open_block(uint batch, uint kv_head, uint tile) {
     block.streamed = block.sequence.keys;
     block.band = band_from_queries(block.sequence);
     bool exists = place_tile(kv_head, tile, block.held.count * launch.group);
-    // Under a block mask each head may have tiles of its own, and then counts as a group of one.
-    if (BLOCKED) block.streamed_head = kv_head * launch.group / call.group;
+    // A head that has tiles of its own counts as a group of one.
+    if (BLOCKED || READS_D_S) block.streamed_head = kv_head * launch.group / call.group;
     // Before any branch, so that these parameters are loaded together with the sequence's.
     open_stream(QK, streamed_tokens(call.k));
     open_stream(V, streamed_tokens(call.v));

@@ -6,6 +6,8 @@
 
 #include "kernels/backward/streamed_statistics.glsl"
 
+#include "kernels/backward/slab_writing.glsl"
+
 void accumulate_head() {
     fetch_first_step();
     FOR_EACH_STEP (step) {
@@ -16,6 +18,7 @@ void accumulate_head() {
                 mask_border(strip);           // S = -inf where a key is hidden
                 recover_weights(strip);       // P = e^(S - LSE)
                 differentiate_softmax(strip); // dS = P (dP - D)
+                store_d_s(strip);             // for backward_ds.comp, if this is its writer
                 accumulate_gradients(strip);  // dK += dS^T Q;  dV += P^T dO
             })
         }
@@ -26,6 +29,7 @@ void accumulate_group(Queries queries) {
     UNROLLED (side, SIDES) start_sums(side); // dK = 0;  dV = 0
     FOR_EACH_HEAD (head, queries) {
         open_head(head);
+        open_slab_to_write(head);
         plan_walk(queries.tokens);
         accumulate_head();
     }

@@ -23,9 +23,22 @@ void accumulate_d_q() {
     close_sums();
 }
 
+// After backward_ds.comp, only tiles in which it left a row that is not finite are computed again.
+bool is_done() {
+    if (!STORES_D_S) return false;
+    if (!has(VKA_FLAG_STORED_D_S)) return false;
+    bool is_spoilt = false;
+    for (uint row = gl_LocalInvocationIndex; row < held_rows(); row += THREADS) {
+        float first = load_element(held_address(call.d_q, row, 0), 0, RESULT_TYPE_QK);
+        is_spoilt = exponent_of(first) > MOST_EXPONENT ? true : is_spoilt;
+    }
+    return !workgroup_any(is_spoilt);
+}
+
 void main() {
     Work work = this_tile();
     if (!open_block(work.batch, work.head, work.tile)) return;
+    if (is_done()) return;
     hold(QK, call.q);
     hold(V, call.d_o);
     hold_statistics();

@@ -32,7 +32,7 @@ const uint DEALT = LOADS_RUNS ? SHARERS : 1;
 
 // The two sides; see abi/constants.h.
 const uint QK = 0, V = 1, SIDES = 2;
-const bool DOTS_QK = true, IS_BACKWARD = DOTS_V || HOLDS_KEYS;
+const bool DOTS_QK = !READS_D_S, IS_BACKWARD = SUMS_QK || HOLDS_KEYS;
 #define ON(side, name) ((side) == QK ? name##_QK : name##_V)
 
 // Teams down hold different rows. Teams across hold the same rows, and divide their columns.
@@ -95,6 +95,16 @@ bool owns_scores() {
 
 bool owns_rows() {
     return owns_scores() && first_lane_column() == 0;
+}
+
+// So many lanes share each row of the scores.
+const uint ROW_LANES = FRAGMENT * OWN_ROWS / ELEMENTS;
+
+uint lane_in_row() {
+    uint index = 0;
+    UNROLLED (bit, 4)
+        index |= (first_lane_column() >> bit & 1) << bitCount(LANE_COLUMN_BITS & ((1u << bit) - 1));
+    return index;
 }
 
 #define Scores float[LANE_SCORES]

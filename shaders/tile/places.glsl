@@ -6,7 +6,8 @@
 
 // AMD's matrices load quickly only along the product, so rows that are summed get staged
 // transposed. An invocation then fetches the same chunk of two rows, and stores whole words.
-const bool TRANSPOSES_QK = TRANSPOSED && SUMS_QK, TRANSPOSES_V = TRANSPOSED && SUMS_V;
+const bool WEIGHS_V = SUMS_V || READS_D_S;
+const bool TRANSPOSES_QK = TRANSPOSED && SUMS_QK, TRANSPOSES_V = TRANSPOSED && WEIGHS_V;
 const uint RUN_QK = TRANSPOSES_QK ? 2u : 1u, RUN_V = TRANSPOSES_V ? 2u : 1u;
 
 const uint PIECE_CHUNKS_QK = PIECE_FRAGMENTS_QK * TEAMS_ACROSS * FRAGMENT_CHUNKS;
@@ -20,10 +21,16 @@ struct Spot {
     uint row, chunk, pair;
 };
 
-// Invocations take turns along a row, or down the pairs of rows if they transpose.
+// Invocations take turns along a row, or down the rows if they transpose pairs of them. They also
+// go down the rows of dS, which lie so in memory.
+const uint PERIOD_QK = TRANSPOSES_QK ? STEP / 2 : PIECE_CHUNKS_QK;
+const uint PERIOD_V = TRANSPOSES_V ? STEP / 2 : READS_D_S ? STEP : PIECE_CHUNKS_V;
+
 Spot spot_of(uint side, uint turn) {
-    if (!ON(side, TRANSPOSES))
-        return Spot(turn / ON(side, PIECE_CHUNKS), turn % ON(side, PIECE_CHUNKS), 0);
+    if (!ON(side, TRANSPOSES)) {
+        uint slow = turn / ON(side, PERIOD), fast = turn % ON(side, PERIOD);
+        return READS_D_S && side == V ? Spot(fast, slow, 0) : Spot(slow, fast, 0);
+    }
     uint pair = turn % (STEP / 2), place = 2 * pair % FRAGMENT, pile = FRAGMENT / DEALT;
     return Spot(2 * pair - place + place % pile * DEALT + place / pile, turn / (STEP / 2), pair);
 }
@@ -54,7 +61,7 @@ Place place_of(uint side, uint i) {
     bool is_full = first + THREADS <= turns;
     bool exists = is_full || (first < turns && first + thread < turns);
     if (!is_full) thread = min(thread, turns - first - 1);
-    bool is_regular = THREADS % (ON(side, TRANSPOSES) ? STEP / 2 : ON(side, PIECE_CHUNKS)) == 0;
+    bool is_regular = THREADS % ON(side, PERIOD) == 0;
     Spot shift = spot_of(side, is_regular ? first : 0);
     shift.row += i % ON(side, RUN) * DEALT;
     return Place(spot_of(side, is_regular ? thread : first + thread), shift, exists,

@@ -132,6 +132,21 @@ void narrow_to_weights(uint side, const Scores values) {
         }
 }
 
+#ifdef MATRIX_TYPE
+// Takes a strip's weights from the rows in the V side's buffer `which`, whose columns are the
+// tile's rows.
+void load_weights(uint side, uint which, uint strip) {
+    UNROLLED (n, STRIP_FRAGMENTS)
+        UNROLLED (layer, STACK) {
+            uint row = strip + n * FRAGMENT, pitch = TRANSPOSED ? TRANSPOSED_PITCH : PITCH_V;
+            uint at = TRANSPOSED
+                          ? stack_row(layer) * pitch + run_offset(pitch) + row / CHUNK * QUAD_CELLS
+                          : stack_row(layer) / CHUNK * QUAD_CELLS + row * pitch;
+            weights[side][n][layer] = load_held(buffer_at(which) + at, pitch, TRANSPOSED);
+        }
+}
+#endif
+
 // Multiplies each of the lane's rows by its factor, in the fragments from `first` up to `end`.
 void scale_fragments(uint side, uint first, uint end, const PerRow factors) {
     UNROLLED (layer, STACK) {

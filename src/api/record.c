@@ -5,8 +5,10 @@
 #include "base/sized.h"
 #include "problem/problem.h"
 #include "select/call/parameters.h"
-#include "select/call/schedule.h"
+#include "select/call/runs.h"
 #include "vk/commands.h"
+
+#include <string.h>
 
 static vka_status schedule_call(const vka_plan *plan, const vka_call *call,
                                 vka__listed_call *listed, vka__schedule *schedule,
@@ -16,20 +18,26 @@ static vka_status schedule_call(const vka_plan *plan, const vka_call *call,
     return vka__schedule_make(&plan->recipe, listed, schedule, error);
 }
 
-static void describe_kernel(const vka__recipe *recipe, const vka_call *call, vka__kernel kernel,
-                            vka_call_info *info) {
-    const bool is_merge = call->pass == VKA_PASS_MERGE;
-    info->path = is_merge ? VKA_PATH_PORTABLE : recipe->rows[kernel].path;
-    (void)snprintf(info->kernel, sizeof info->kernel, "%s",
-                   is_merge ? "merge" : vka__kernel_name(kernel));
-    if (is_merge) return;
-    size_t length = 0;
-    if (kernel == VKA_KERNEL_BACKWARD_KV && call->d_q.address != 0) {
-        length = (size_t)vka__tuning_row_print(&recipe->rows[VKA_KERNEL_BACKWARD_Q], info->tuning,
-                                               sizeof info->tuning);
-    }
+static void describe_row(const vka__recipe *recipe, vka__kernel kernel, vka_call_info *info) {
+    const size_t length = strlen(info->tuning);
     (void)vka__tuning_row_print(&recipe->rows[kernel], info->tuning + length,
                                 sizeof info->tuning - length);
+}
+
+static void describe_kernel(const vka__recipe *recipe, const vka_call *call,
+                            const vka__schedule *schedule, vka_call_info *info) {
+    const bool is_merge = call->pass == VKA_PASS_MERGE;
+    const vka__kernel kernel = schedule->kernel;
+    const char *name = vka__kernel_name(schedule->slabs.count ? VKA_KERNEL_BACKWARD_DS : kernel);
+    info->path = is_merge ? VKA_PATH_PORTABLE : recipe->rows[kernel].path;
+    (void)snprintf(info->kernel, sizeof info->kernel, "%s", is_merge ? "merge" : name);
+    if (is_merge) return;
+    const bool has_both = kernel == VKA_KERNEL_BACKWARD_KV && call->d_q.address != 0;
+    if (has_both) describe_row(recipe, VKA_KERNEL_BACKWARD_Q, info);
+    describe_row(recipe, kernel, info);
+    if (kernel == VKA_KERNEL_BACKWARD_KV && recipe->rows[kernel].tiles.apart)
+        describe_row(recipe, VKA_KERNEL_BACKWARD_V, info);
+    if (has_both && recipe->may_store_d_s) describe_row(recipe, VKA_KERNEL_BACKWARD_DS, info);
 }
 
 vka_status vka_plan_describe_call(const vka_plan *plan, const vka_call *call, vka_call_info *info,
@@ -40,11 +48,11 @@ vka_status vka_plan_describe_call(const vka_plan *plan, const vka_call *call, vk
     vka_call_info ours = {.key_splits = schedule.splits.count,
                           .workspace_size = schedule.workspace.size,
                           .cost = schedule.cost};
-    for (int i = 0; i < schedule.dispatch_count; i++) {
-        ours.dispatches += (uint32_t)vka__ceil_div((int64_t)schedule.dispatches[i].workgroups,
+    for (vka__run run = {0}; vka__next_run(&schedule, &run);) {
+        ours.dispatches += (uint32_t)vka__ceil_div(run.end - run.first,
                                                    plan->context->target.abilities.max_workgroups);
     }
-    describe_kernel(&plan->recipe, &listed.call, schedule.kernel, &ours);
+    describe_kernel(&plan->recipe, &listed.call, &schedule, &ours);
     return vka__struct_write(info, &ours, sizeof ours, "info", error);
 }
 
@@ -78,10 +86,8 @@ static void record_parameters(const vka_plan *plan, const vka_call *call,
                               const vka__schedule *schedule, const vka_record_desc *desc,
                               uint64_t address) {
     const vka__device *device = &plan->context->device;
-    const vka__workspace *workspace = &schedule->workspace;
     vka__parameters parameters;
-    const size_t size = vka__parameters_fill(&plan->recipe, call, workspace, schedule->splits,
-                                             address, &parameters);
+    const size_t size = vka__parameters_fill(&plan->recipe, call, schedule, address, &parameters);
     device->CmdUpdateBuffer(desc->command_buffer, desc->workspace, desc->workspace_offset, size,
                             &parameters);
     vka__record_barrier(device, desc->command_buffer, VK_PIPELINE_STAGE_TRANSFER_BIT, false);
@@ -92,16 +98,14 @@ static void record_dispatches(const vka_plan *plan, const vka__schedule *schedul
     const vka_context *context = plan->context;
     /* A later slice does not know how far the earlier ones came, so it waits in any case. */
     int phase = desc->slice == 0 ? schedule->dispatches[0].phase : -1;
-    for (int i = 0; i < schedule->dispatch_count; i++) {
-        const vka__dispatch *dispatch = &schedule->dispatches[i];
+    for (vka__run run = {0}; vka__next_run(schedule, &run);) {
+        const vka__dispatch *dispatch = run.dispatch;
         vka__launch launch = dispatch->launch;
         launch.parameters = address;
         for (int source = 0; source < VKA_SOURCE_COUNT; source++)
             launch.summaries[source] += address;
-        launch.first_workgroup =
-            vka__workgroups_before_slice(schedule, i, desc->slice, desc->slice_count);
-        const uint32_t end =
-            vka__workgroups_before_slice(schedule, i, desc->slice + 1, desc->slice_count);
+        launch.first_workgroup = vka__slice_start(schedule, &run, desc->slice, desc->slice_count);
+        const uint32_t end = vka__slice_start(schedule, &run, desc->slice + 1, desc->slice_count);
         if (launch.first_workgroup == end) continue;
         if (dispatch->phase != phase) {
             vka__record_barrier(&context->device, desc->command_buffer,

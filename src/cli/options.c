@@ -98,7 +98,7 @@ static vka_status add_head_size(const option *spec, const char *text, void *fiel
 static vka_status add_kernel(const option *spec, const char *text, void *field,
                              cli_options *options, vka_error *error) {
     (void)field;
-    char names[128] = "";
+    char names[160] = "";
     uint32_t matches = 0;
     for (int kernel = 0; kernel < VKA_KERNEL_COUNT; kernel++) {
         const char *name = vka__kernel_name((vka__kernel)kernel);
@@ -160,6 +160,8 @@ static const option table[] = {
      AT(compute_type), parse_choice, .choices = types},
     {"--layout", "bhsd|bshd", CLI_BENCH, "The order of the axes in memory. Default: bhsd",
      AT(tokens_first), parse_choice, .choices = layouts},
+    {"--v-head-size", "N", CLI_BENCH, "The head size of V and O. Default: the shape's",
+     AT(v_head_size), parse_integer, 1, VKA_MAX_HEAD_SIZE},
     {"--window", "N", CLI_BENCH, "A query sees the N keys up to its position",
      AT(window), parse_integer, 1, VKA_MAX_LENGTH},
     {"--block-mask", NULL, CLI_BENCH, "Hide three of every four 256 x 256 blocks", AT(block_mask)},

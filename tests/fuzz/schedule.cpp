@@ -3,11 +3,12 @@
 #include "fuzz/verify.h"
 
 #include <cmath>
+#include <utility>
 
 extern "C" {
 #include "problem/problem.h"
 #include "select/call/parameters.h"
-#include "select/call/schedule.h"
+#include "select/call/runs.h"
 }
 
 namespace vkatest {
@@ -40,16 +41,18 @@ vka__target draw_target(Bytes &bytes) {
 }
 
 void verify_slices(const vka__schedule &schedule, uint32_t slice, uint32_t count) {
-    bool earlier_dispatches_are_done = true;
-    for (int i = 0; i < schedule.dispatch_count; i++) {
-        const auto before = [&](uint32_t n) {
-            return vka__workgroups_before_slice(&schedule, i, n, count);
-        };
-        VERIFY(before(0) == 0 && before(count) == schedule.dispatches[i].workgroups);
-        VERIFY(before(slice) <= before(slice + 1) && before(slice + 1) <= before(count));
-        VERIFY(earlier_dispatches_are_done || before(slice) == 0);
-        earlier_dispatches_are_done = before(slice) == before(count);
+    bool earlier_runs_are_done = true;
+    uint64_t started[VKA_MAX_DISPATCHES] = {};
+    for (vka__run run{}; vka__next_run(&schedule, &run);) {
+        const auto start = [&](uint32_t n) { return vka__slice_start(&schedule, &run, n, count); };
+        VERIFY(std::exchange(started[run.dispatch - schedule.dispatches], run.end) == run.first);
+        VERIFY(start(0) == run.first && start(count) == run.end);
+        VERIFY(start(slice) <= start(slice + 1) && start(slice + 1) <= start(count));
+        VERIFY(earlier_runs_are_done || start(slice) == run.first);
+        earlier_runs_are_done = start(slice) == run.end;
     }
+    for (int i = 0; i < schedule.dispatch_count; i++)
+        VERIFY(started[i] == schedule.dispatches[i].workgroups);
 }
 
 void verify_dispatch(const vka__dispatch &dispatch, const vka__recipe &recipe,
@@ -86,8 +89,8 @@ void verify_schedule(Bytes &bytes, const Sample &sample) {
                   static_cast<uint32_t>(count));
 
     vka__parameters parameters;
-    VERIFY(vka__parameters_fill(&recipe, &listed.call, &schedule.workspace, schedule.splits, 4096,
-                                &parameters) <= schedule.workspace.size);
+    VERIFY(vka__parameters_fill(&recipe, &listed.call, &schedule, 4096, &parameters) <=
+           schedule.workspace.size);
 }
 
 } // namespace vkatest

@@ -41,7 +41,7 @@ inline vka__target target_of(const vka__abilities &abilities,
     return target;
 }
 
-// One whose plan needs every kernel.
+// One whose plan needs every kernel but those of a stored dS.
 inline vka_problem broad_problem(vka_type type, int64_t head_size, int64_t v_head_size = 0) {
     return {.struct_size = sizeof(vka_problem),
             .features = VKA_FEATURE_BIAS | VKA_FEATURE_BIAS_GRAD,
@@ -52,6 +52,16 @@ inline vka_problem broad_problem(vka_type type, int64_t head_size, int64_t v_hea
             .max_batch = 8,
             .max_q_len = 1 << 16,
             .max_k_len = 1 << 16};
+}
+
+inline vka_problem without_features(vka_problem problem) {
+    problem.features = 0;
+    return problem;
+}
+
+// A reader of dS is described even where it cannot serve.
+inline bool is_usable(const vka__recipe &recipe, const vka__program &program) {
+    return !program.constants.reads_d_s || recipe.may_store_d_s;
 }
 
 inline vka__recipe recipe_of(const vka__target &target, vka_problem problem,

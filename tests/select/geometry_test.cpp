@@ -14,7 +14,9 @@ uint32_t shared_bytes(const vka__program &program) {
 testing::AssertionResult fits(const vka__recipe &recipe, const vka__abilities &limits) {
     for (int job = 0; job < VKA_TILED_JOB_COUNT; job++) {
         const vka__program &program = *vka__recipe_job(&recipe, job);
+        if (!is_usable(recipe, program)) continue;
         const vka__constants &c = program.constants;
+        const uint32_t width_v = c.reads_d_s ? vka__tile_rows(&program) : c.width_v;
         const uint32_t columns = c.teams_across * c.fragment;
         const std::pair<bool, const char *> rules[] = {
             {shared_bytes(program) <= limits.shared_memory_size, "shared memory"},
@@ -28,7 +30,7 @@ testing::AssertionResult fits(const vka__recipe &recipe, const vka__abilities &l
             {c.prefetch == 0 || program.shader == VKA_SHADER_FORWARD ||
                  (vka__has_strips(&program) && c.prefetch == 1 && c.pieces == 1),
              "kernels that fetch ahead"},
-            {c.fragments_qk * columns >= c.width_qk && c.fragments_v * columns >= c.width_v,
+            {c.fragments_qk * columns >= c.width_qk && c.fragments_v * columns >= width_v,
              "the head's columns"},
             {c.pieces * c.piece_fragments_qk >= c.fragments_qk &&
                  c.pieces * c.piece_fragments_v >= c.fragments_v,
@@ -53,8 +55,11 @@ TEST(Geometry, TheTablesFitEveryHeadSize) {
         if (limits.vendor_id == VKA_VENDOR_AMD) limits.shared_memory_size = 32 * kib;
         for (int64_t size = 1; size <= VKA_MAX_HEAD_SIZE; size++) {
             for (const vka_type type : {VKA_TYPE_F16, VKA_TYPE_BF16, VKA_TYPE_F32}) {
-                ASSERT_TRUE(fits(recipe_of(target, broad_problem(type, size)), limits))
-                    << vka__architecture_name(target.architecture);
+                const vka_problem broad = broad_problem(type, size);
+                for (const vka_problem &problem : {broad, without_features(broad)}) {
+                    ASSERT_TRUE(fits(recipe_of(target, problem), limits))
+                        << vka__architecture_name(target.architecture);
+                }
             }
         }
     }
@@ -77,6 +82,7 @@ vka__tiles draw_tiles(Random &random) {
 TEST(Geometry, AnyTilesAreFitted) {
     const std::vector<vka__target> targets = varied_targets();
     Random random(1, "tiles");
+    int readers = 0;
     for (int round = 0; round < 20000; round++) {
         vka__target target = targets[random.next() % targets.size()];
         vka__abilities &limits = target.abilities;
@@ -93,9 +99,14 @@ TEST(Geometry, AnyTilesAreFitted) {
                     {path, kernel, vka__head_class(std::max(size, v_size)), draw_tiles(random)});
         }
         const vka_type type = random.pick({VKA_TYPE_F16, VKA_TYPE_BF16, VKA_TYPE_F32});
-        ASSERT_TRUE(fits(recipe_of(target, broad_problem(type, size, v_size), profile), limits))
-            << "round " << round;
+        const vka_problem broad = broad_problem(type, size, v_size);
+        for (const vka_problem &problem : {broad, without_features(broad)}) {
+            const vka__recipe recipe = recipe_of(target, problem, profile);
+            ASSERT_TRUE(fits(recipe, limits)) << "round " << round;
+            readers += recipe.may_store_d_s ? 1 : 0;
+        }
     }
+    EXPECT_GT(readers, 500);
 }
 
 } // namespace

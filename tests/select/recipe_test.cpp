@@ -36,9 +36,11 @@ TEST(Forms, EveryProgramHasAModule) {
             for (const vka_type type : {VKA_TYPE_F16, VKA_TYPE_BF16, VKA_TYPE_F32}) {
                 const vka__recipe recipe =
                     recipe_of(vka__target_in_form(&target, static_cast<vka__form>(form)),
-                              broad_problem(type, 64));
-                for (const vka__program &program : recipe.programs)
+                              without_features(broad_problem(type, 64)));
+                for (const vka__program &program : recipe.programs) {
+                    if (!is_usable(recipe, program)) continue;
                     ASSERT_NE(vka__module_name(&program), nullptr) << program.shader;
+                }
             }
         }
     }

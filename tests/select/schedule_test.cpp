@@ -47,6 +47,15 @@ void draw_problem(Random &random, vka_pass pass, vka_problem &problem) {
     }
 }
 
+// As in training, where dS may be stored.
+void make_long_and_dense(Random &random, vka_problem &problem) {
+    problem.features &= VKA_FEATURE_CAUSAL | VKA_FEATURE_SINKS;
+    problem.query_block_size = problem.key_block_size = problem.max_q_total = 0;
+    problem.head_size = random.pick({128, 130, 256, 512});
+    problem.max_q_len = std::max(problem.max_q_len, random.between(512, 1 << 15));
+    problem.max_k_len = random.between(512, 1 << 15);
+}
+
 void draw_call(Random &random, Sample &sample) {
     const vka_problem &problem = sample.problem;
     vka_call &call = sample.call;
@@ -82,10 +91,12 @@ TEST(Schedule, StaysWithinThePlansWorkspaceAndPrograms) {
     std::set<int> programs_seen;
     int split_by_choice = 0;
     int partly_split = 0;
-    for (int round = 0; round < 4000; round++) {
+    int in_slabs = 0;
+    for (int round = 0; round < 6000; round++) {
         const vka_pass pass = random.pick({VKA_PASS_FORWARD, VKA_PASS_FORWARD, VKA_PASS_BACKWARD});
         vka_problem problem{.struct_size = sizeof problem};
         draw_problem(random, pass, problem);
+        if (pass == VKA_PASS_BACKWARD && random.chance(0.4)) make_long_and_dense(random, problem);
         const vka__recipe recipe = recipe_of(targets[random.next() % targets.size()], problem);
         for (int repeat = 0; repeat < 5; repeat++) {
             Sample sample(pass);
@@ -105,11 +116,13 @@ TEST(Schedule, StaysWithinThePlansWorkspaceAndPrograms) {
                 programs_seen.insert(schedule.dispatches[i].program_id);
             split_by_choice += problem.key_splits == 0 && schedule.splits.count > 1 ? 1 : 0;
             partly_split += schedule.splits.first_row > 0 ? 1 : 0;
+            in_slabs += schedule.slabs.count > 1 ? 1 : 0;
         }
     }
     EXPECT_EQ(programs_seen.size(), size_t{VKA_PROGRAM_COUNT});
     EXPECT_GT(split_by_choice, 100);
     EXPECT_GT(partly_split, 20);
+    EXPECT_GT(in_slabs, 20);
 }
 
 vka__splits splits_on_h200(int64_t heads, int64_t tokens, uint32_t features = 0) {

@@ -11,7 +11,7 @@ Profile::Profile(const Session &session, int64_t head_class, const std::string &
     std::ostringstream text;
     text << "vkattn-profile 1\n" << session.context().profile_identity << '\n';
     for (const char *kernel : {"decode-4", "decode-16", "decode-64", "forward-small", "forward",
-                               "backward-q", "backward-kv"})
+                               "backward-q", "backward-kv", "backward-v", "backward-ds"})
         text << vka_path_name(session.target().path) << ' ' << kernel << ' ' << head_class << ' '
              << tiles << '\n';
     text << "end\n";

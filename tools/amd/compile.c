@@ -20,7 +20,7 @@ typedef struct request {
 } request;
 
 static const char *job_name(int job) {
-    if (job == VKA_JOB_BACKWARD_V) return "backward-v";
+    if (job == VKA_JOB_SLAB_WRITER) return "backward-kv-ds";
     return job == VKA_JOB_BIAS_GRADIENT ? "backward-bias" : vka__kernel_name((vka__kernel)job);
 }
 

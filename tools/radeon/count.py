@@ -12,7 +12,7 @@ from pathlib import Path
 
 import gate
 from figures import LEGEND, cells, figures, print_table, read_dispatches, resources, total
-from measure import GPUS, Case, Setup, measure, usual_shape
+from measure import GPUS, PRODUCTS_IN, Case, Setup, measure, usual_shape
 
 
 def shape(text: str) -> tuple[int, ...]:
@@ -30,7 +30,7 @@ def parse_options() -> argparse.Namespace:
     add("--dtype", nargs="+", choices=["fp16", "bf16", "fp32"], default=["fp16"])
     add("--head-dim", nargs="+", type=int, default=[128], metavar="SIZE")
     add("--shape", nargs="+", type=shape, metavar="B,Hq,Hkv,Sq,Sk,D", help="in place of --head-dim")
-    add("--pass", nargs="+", choices=["forward", "backward"], default=["forward"], dest="passes")
+    add("--pass", nargs="+", choices=PRODUCTS_IN, default=["forward"], dest="passes")
     add("--causal", action="store_true")
     add("--path", choices=["auto", "matrix", "matrix-shared", "portable"], default="auto")
     add("--row", nargs="+", default=[], help="tuning rows to try, as a profile writes them")

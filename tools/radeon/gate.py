@@ -12,7 +12,7 @@ RECORD = HERE.parents[1] / "tests/radeon/counts.csv"
 SETUPS = [Setup("navi31"), Setup("gfx1201"), Setup("navi21"), Setup("navi31", mesa="25.0")]
 CASES = [
     Case(dtype, usual_shape(size), False, passes)
-    for size, passes in [(64, ["forward"]), (128, ["forward", "backward"])]
+    for size, passes in [(64, ["forward"]), (128, ["forward", "backward", "recomputing"])]
     for dtype in ["fp16", "bf16"]
 ]
 HELD = ["wmma", "vector", "exp", "shared", "banks", "memory", "waits", "barriers"]

@@ -13,7 +13,7 @@ from figures import PRODUCT, Figures, figures, resources, total
 
 HERE = Path(__file__).resolve().parent
 GPUS = ["navi21", "navi31", "navi33", "strix1", "gfx1201"]
-PRODUCTS_IN = {"forward": 2, "backward": 5}
+PRODUCTS_IN = {"forward": 2, "backward": 5, "recomputing": 5}  # That is backward without slabs.
 CAUSAL_SAMPLE = 8  # Causal workgroups differ in length. One stands for all of the others.
 LEAST_SHARE = 0.05  # Of its pass's time, for a kernel to get a row.
 

@@ -37,24 +37,21 @@ def run(case: dict[str, Any], folder: Path) -> dict[str, Any]:
     k, v = (normal(seed, (batch, kv_heads, keys, size), case["dtype"]) for seed in (1, 2))
     first = len(read_dispatches(folder))
     with vkattn.trace() as calls:
-        forward = vkattn.attention_forward(
-            q, k, v, causal=case["causal"], key_splits=case["splits"]
-        )
-        middle = len(read_dispatches(folder))
-        if "backward" in case["passes"]:
-            # What a whole forward pass over standard normal values would roughly have left.
-            seen = np.arange(keys - queries, keys).clip(0) + 1 if case["causal"] else keys
-            forward.lse[...] = np.log(seen) + 0.5
-            forward.out[...] = 0
-            forward._residue[...] = 0
-            vkattn.attention_backward(forward, normal(3, q.shape, case["dtype"]))
-    dispatches = read_dispatches(folder)
-    return {
-        "forward": dispatches[first:middle],
-        "backward": dispatches[middle:],
-        "kernel": calls[0].kernel,
-        "path": calls[0].path,
-    }
+        vkattn.attention_forward(q, k, v, causal=case["causal"], key_splits=case["splits"])
+    answer: dict[str, Any] = {"kernel": calls[0].kernel, "path": calls[0].path}
+    answer["forward"] = read_dispatches(folder)[first:]
+    for name in sorted(set(case["passes"]) - {"forward"}):
+        splits = int(name == "recomputing")  # With one split, no dS is stored.
+        forward = vkattn.attention_forward(q, k, v, causal=case["causal"], key_splits=splits)
+        first = len(read_dispatches(folder))
+        # What a whole forward pass over standard normal values would roughly have left.
+        seen = np.arange(keys - queries, keys).clip(0) + 1 if case["causal"] else keys
+        forward.lse[...] = np.log(seen) + 0.5
+        forward.out[...] = 0
+        forward._residue[...] = 0
+        vkattn.attention_backward(forward, normal(3, q.shape, case["dtype"]))
+        answer[name] = read_dispatches(folder)[first:]
+    return answer
 
 
 def main() -> None:

@@ -1,5 +1,8 @@
 // The powers of two that keep P and dS clear of the ends of fp16's range. Each is folded into a
 // constant that the loop needs in any case.
+#include "attention/score.glsl"
+#include "attention/statistics.glsl"
+#include "tile/ranging.glsl"
 
 // Weights never pass 1 in backward, so a fixed shift keeps small ones out of fp16's denormals.
 const int WEIGHT_SHIFT = OPERAND_TYPE == F16 ? 14 : 0;
@@ -40,4 +43,26 @@ Statistics prepared(Statistics query, uint r) {
     query.shift += WEIGHT_SHIFT + lead();
     query.D *= power_of_two(gains.exponents[r] - WEIGHT_SHIFT);
     return query;
+}
+
+// ---- Taking the gains out of the sums ----
+
+void finish_score_sums() {
+    PerRow factors;
+    int exponents[LANE_ROWS];
+    UNROLLED (r, LANE_ROWS) {
+        factors[r] = launch.scale;
+        exponents[r] = -gains.exponents[r];
+    }
+    finish_sums(QK, factors, exponents);
+}
+
+void finish_weight_sums() {
+    PerRow factors;
+    int exponents[LANE_ROWS];
+    UNROLLED (r, LANE_ROWS) {
+        factors[r] = dropout_scale();
+        exponents[r] = -WEIGHT_SHIFT;
+    }
+    finish_sums(V, factors, exponents);
 }

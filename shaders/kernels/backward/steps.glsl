@@ -1,9 +1,7 @@
 // The steps of backward's loops, whichever of queries and keys are held. A kernel includes
 // held_statistics.glsl or streamed_statistics.glsl, which define what is only declared here.
-#include "attention/statistics.glsl"
 #include "block/scores.glsl"
 #include "kernels/backward/gains.glsl"
-#include "tile/ranging.glsl"
 
 Scores dP, dS;
 
@@ -140,24 +138,4 @@ void accumulate_gradients(Strip strip) {
 void close_sums() {
     barrier();
     watch_sums(SUMS_QK ? QK : V, held_rows());
-}
-
-void finish_score_sums() {
-    PerRow factors;
-    int exponents[LANE_ROWS];
-    UNROLLED (r, LANE_ROWS) {
-        factors[r] = launch.scale;
-        exponents[r] = -gains.exponents[r];
-    }
-    finish_sums(QK, factors, exponents);
-}
-
-void finish_weight_sums() {
-    PerRow factors;
-    int exponents[LANE_ROWS];
-    UNROLLED (r, LANE_ROWS) {
-        factors[r] = dropout_scale();
-        exponents[r] = -WEIGHT_SHIFT;
-    }
-    finish_sums(V, factors, exponents);
 }

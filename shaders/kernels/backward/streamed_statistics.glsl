@@ -3,6 +3,9 @@
 #include "block/holding_keys.glsl"
 #include "kernels/backward/steps.glsl"
 
+// Sizes that differ by more than this power of two do not fit fp16 under one gain.
+const int WIDEST_SPREAD = 20;
+
 const uint STATISTICS_LOADS = CEIL_DIV(STEP, THREADS);
 uvec4 fetched_statistics[STATISTICS_LOADS];
 
@@ -24,11 +27,26 @@ void fetch_statistics(uint first) {
     }
 }
 
+// A stored dS has its query's own gain, as dQ needs. The factor for that is staged in place of the
+// sizes. It spoils a dS that the common gain has left too small.
+float gain_over_common(float d_s_size) {
+    int excess = d_s_size == 0 ? 0 : gain_for(d_s_size) - gains.exponents[0];
+    return excess > WIDEST_SPREAD ? INFINITY : power_of_two(excess);
+}
+
+float gain_in_slab(uint x, Strip strip) {
+    return uintBitsToFloat(load_quad(STATISTICS_AT + strip.row + column_of(x)).w);
+}
+
 void commit_statistics() {
     UNROLLED (i, STATISTICS_LOADS) {
         uint row = i * THREADS + gl_LocalInvocationIndex;
         Statistics query = prepared(unpack_statistics(fetched_statistics[i]), 0);
-        if (row < STEP) store_quad(STATISTICS_AT + row, pack_statistics(query));
+        if (row < STEP) {
+            uvec4 words = pack_statistics(query);
+            if (STORES_D_S && SCALED) words.w = floatBitsToUint(gain_over_common(query.sizes.y));
+            store_quad(STATISTICS_AT + row, words);
+        }
     }
 }
 
@@ -58,8 +76,6 @@ struct Queries {
     [[dont_unroll]] for (uint head = queries.heads.begin; head < queries.heads.end;                \
                          head += queries.stride)
 
-// Sizes that differ by more than this power of two do not fit fp16 under one gain.
-const int WIDEST_SPREAD = 20;
 const uint IN_FLIGHT = 8; // Loads that an invocation issues together.
 
 float largest_d_s = 0;

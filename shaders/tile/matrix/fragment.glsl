@@ -50,17 +50,30 @@ StreamedFragment load_whole(uint at, uint pitch, bool along) {
     return streamed;
 }
 
+HeldFragment load_whole_held(uint at, uint pitch, bool along) {
+    HeldFragment held;
+    matrix_load_held(held, at, pitch, along == AS_COLUMNS);
+    return held;
+}
+
 #define add_along(sum, held, streamed, line) sum = matrix_product(held, streamed, sum)
 #define add_across(sum, held, streamed, line) sum = matrix_product(held, streamed, sum)
 
 // To pass between memory and matrices, a fragment is dealt out one chunk to a lane. Where there are
-// more lanes than chunks, the others hold copies.
+// more lanes than chunks, the others hold copies. Memory is fastest if neighbouring lanes share a
+// row. Scratch is if they do not, which counts for more where every step passes through it.
+#ifdef THROUGH_SHARED
+const uint LANES_TO_NEXT_ROW = 1, LANES_TO_NEXT_CHUNK = FRAGMENT_ROWS;
+#else
+const uint LANES_TO_NEXT_ROW = FRAGMENT / CHUNK, LANES_TO_NEXT_CHUNK = 1;
+#endif
+
 uint chunk_row() {
-    return team_lane() % FRAGMENT_ROWS;
+    return team_lane() / LANES_TO_NEXT_ROW % FRAGMENT_ROWS;
 }
 
 uint chunk_index() {
-    return team_lane() / FRAGMENT_ROWS % (FRAGMENT / CHUNK);
+    return team_lane() / LANES_TO_NEXT_CHUNK % (FRAGMENT / CHUNK);
 }
 
 bool owns_chunk() {
@@ -80,9 +93,7 @@ HeldFragment held_from_chunk(Chunk chunk) {
     subgroup_barrier();
     if (owns_chunk()) store_quad(scratch_row() + chunk_index(), chunk.low);
     subgroup_barrier();
-    HeldFragment held;
-    matrix_load_held(held, scratch_at() * QUAD_CELLS, SCRATCH_PITCH * QUAD_CELLS, AS_COLUMNS);
-    return held;
+    return load_whole_held(scratch_at() * QUAD_CELLS, SCRATCH_PITCH * QUAD_CELLS, true);
 }
 
 Octet chunk_from_sum(SumFragment sum) {

@@ -18,6 +18,10 @@ uint lane_part(uint table) {
 #define first_lane_column() lane_origin.y
 uvec2 lane_origin = uvec2(lane_part(LANE_BIT_ROWS), lane_part(LANE_BIT_COLUMNS));
 
+// The bits of a column that tell the lanes of a row apart.
+const uint FOLDED_COLUMNS = LANE_BIT_COLUMNS | LANE_BIT_COLUMNS >> 8u | LANE_BIT_COLUMNS >> 16u;
+const uint LANE_COLUMN_BITS = (FOLDED_COLUMNS | FOLDED_COLUMNS >> 4u) & 15;
+
 float row_max(float value) {
     UNROLLED (bit, LANE_BITS) {
         if (ENTRY(LANE_BIT_COLUMNS, bit) != 0) value = max(value, shuffle_xor(value, 1u << bit));
@@ -37,20 +41,30 @@ float row_sum(float value) {
 #define run_offset(pitch) (LOADS_RUNS ? first_lane_row() * (pitch) + run_start() : 0)
 #define run_start() (SHARERS == 1 ? first_lane_column() / (2 * CELL_WORDS) : 0)
 
-// `at` includes the run_offset.
-StreamedFragment load_streamed(uint at, uint pitch, bool along, uint line) {
 #ifdef HELD_AS_COLUMNS
-    if (LOADS_RUNS) {
-        StreamedFragment streamed;
-        UNROLLED (i, ELEMENTS * SHARERS / 2) {
-            OperandPair pair = pair_of_bits(WORD_IN_CELLS(at, i));
-            streamed[2 * i] = pair.x;
-            streamed[2 * i + 1] = pair.y;
-        }
-        return streamed;
+#define RETURN_RUN(Fragment, at)                                                                   \
+    if (LOADS_RUNS) {                                                                              \
+        Fragment run;                                                                              \
+        UNROLLED (i, ELEMENTS * SHARERS / 2) {                                                     \
+            OperandPair pair = pair_of_bits(WORD_IN_CELLS(at, i));                                 \
+            run[2 * i] = pair.x;                                                                   \
+            run[2 * i + 1] = pair.y;                                                               \
+        }                                                                                          \
+        return run;                                                                                \
     }
+#else
+#define RETURN_RUN(Fragment, at)
 #endif
+
+// For both, `at` includes the run_offset.
+StreamedFragment load_streamed(uint at, uint pitch, bool along, uint line) {
+    RETURN_RUN(StreamedFragment, at)
     return load_whole(at, pitch, along);
+}
+
+HeldFragment load_held(uint at, uint pitch, bool along) {
+    RETURN_RUN(HeldFragment, at)
+    return load_whole_held(at, pitch, along);
 }
 
 Octet elements_of(SumFragment sum) {

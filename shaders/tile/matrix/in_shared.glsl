@@ -7,6 +7,7 @@
 #define element_column_offset(e) (e)
 #define first_lane_row() chunk_row()
 #define first_lane_column() (chunk_index() * CHUNK)
+const uint LANE_COLUMN_BITS = FRAGMENT - CHUNK;
 
 float row_max(float value) {
     return FRAGMENT == CHUNK ? value : max(value, shuffle_xor(value, FRAGMENT_ROWS));
@@ -17,6 +18,7 @@ float row_sum(float value) {
 }
 
 #define load_streamed(at, pitch, along, line) load_whole(at, pitch, along)
+#define load_held load_whole_held
 #define elements_of(sum) chunk_from_sum(sum)
 
 HeldFragment held_from_elements(Octet values) {

@@ -23,6 +23,7 @@ const uint LINES = 8;
 #define element_column_offset(e) (e)
 #define first_lane_row() 0u
 #define first_lane_column() 0u
+const uint LANE_COLUMN_BITS = 0;
 #define row_max(value) (value)
 #define row_sum(value) (value)
 #define elements_of(sum) (sum)

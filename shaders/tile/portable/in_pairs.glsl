@@ -22,6 +22,7 @@ float add_dot(const uvec4 a, const uvec4 b, const float sum) {
 }
 
 #define load_streamed(at, pitch, along, line) pool[(at) + (line) * (pitch)]
+#define load_held(at, pitch, along) pool[at]
 #define add_along(sum, held, row, line) AT(sum, line) = add_dot(held, row, AT(sum, line))
 #define add_across(sum, held, column, line) add_along(sum, held, column, line)
 

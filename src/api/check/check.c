@@ -20,7 +20,12 @@ static vka__verdict verdict_on(const vka_plan *plan, vka__forms forms, int progr
 /* The bit of the kernel that writes an output, or of VKA_KERNEL_COUNT for a small one. */
 static uint32_t writer_of(const checker *c, const vka__sample_array *output) {
     const vka__sample *sample = &c->now->sample;
-    if (output == VKA_SAMPLE_ARRAY(sample, d_q)) return 1U << VKA_KERNEL_BACKWARD_Q;
+    const uint32_t slab_kernels = 1U << VKA_KERNEL_BACKWARD_KV | 1U << VKA_KERNEL_BACKWARD_DS;
+    if (output == VKA_SAMPLE_ARRAY(sample, d_q))
+        return c->now->schedule.slabs.count != 0 ? slab_kernels : 1U << VKA_KERNEL_BACKWARD_Q;
+    if (output == VKA_SAMPLE_ARRAY(sample, d_v) &&
+        vka__recipe_needs(&c->plan->recipe, VKA_KERNEL_BACKWARD_V))
+        return 1U << VKA_KERNEL_BACKWARD_V;
     const bool is_small = output == VKA_SAMPLE_ARRAY(sample, d_sinks) || output->given;
     return 1U << (is_small ? VKA_KERNEL_COUNT : c->now->schedule.kernel);
 }

@@ -15,6 +15,7 @@ typedef struct setting {
     int64_t keys;
     uint32_t compute_units;
     bool splits_keys;
+    bool stores_d_s;
 } setting;
 
 static const setting settings[] = {
@@ -32,6 +33,7 @@ static const setting settings[] = {
     {VKA_PASS_FORWARD, 0, SOME_KEYS, 1, true},
     {VKA_PASS_FORWARD, 0, SOME_KEYS, MANY_UNITS, true},
     {VKA_PASS_BACKWARD, 700, 21, MANY_UNITS},
+    {VKA_PASS_BACKWARD, 0, 0, 1, .stores_d_s = true},
 };
 
 /* Each setting comes aligned, and then unaligned. */
@@ -73,6 +75,7 @@ bool vka__rehearsal_make(vka__rehearsal *rehearsal, const vka_plan *plan, vka__t
 
     vka__target target = plan->context->target;
     target.compute_units = sizes.compute_units;
+    target.forced_slab_size = sizes.stores_d_s; /* As small as can be, so that heads are cut. */
     vka_problem problem = sample->problem;
     problem.page_size = plan->recipe.problem.page_size;
     rehearsal->plan = *plan;

@@ -25,6 +25,7 @@ static cli_case case_for(const cli_options *options, const cli_shape *shape) {
                       .compute_type = options->compute_type,
                       .backward = backward,
                       .tokens_first = options->tokens_first != 0,
+                      .v_head_size = options->v_head_size,
                       .window = options->window,
                       .mask_block = options->block_mask ? MASK_BLOCK : 0,
                       .page_size = options->page_size,

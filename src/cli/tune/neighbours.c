@@ -59,7 +59,8 @@ static bool store(uint16_t *field, int value, int most) {
 }
 
 static bool apply(const move *change, uint16_t kernel, vka__tiles *tiles) {
-    if (change->apart && kernel != VKA_KERNEL_BACKWARD_KV) return false;
+    if (change->apart && !vka__can_be_apart(kernel)) return false;
+    if (kernel == VKA_KERNEL_BACKWARD_DS && tiles->apart && !change->apart) return false;
     if (change->strip != 0) {
         const int strip = tiles->strip ? tiles->strip : tiles->step;
         if (kernel < VKA_KERNEL_BACKWARD_Q) return false;

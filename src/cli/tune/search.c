@@ -90,7 +90,7 @@ static vka_status find_case(search *state, cli_case *spec, vka_error *error) {
             return state->tasks->status;
         }
         finding->applies = find_row(&state->tasks->info, state->kernel, &finding->row);
-        if (finding->applies) break;
+        if (finding->applies || spec->backward) break;
         if (state->kernel == VKA_KERNEL_FORWARD) {
             spec->shape.batch *= 2;
         } else {

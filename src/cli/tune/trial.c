@@ -7,11 +7,15 @@
 
 enum { SAMPLED_ROWS = 8, TRUSTED_SIZE = 1 << 20 };
 
+static bool holds_keys(vka__kernel kernel) {
+    return kernel == VKA_KERNEL_BACKWARD_KV || kernel == VKA_KERNEL_BACKWARD_V;
+}
+
 vka_call cli_trial_call(const cli_workload *work, vka__kernel kernel) {
     const bool backward = kernel >= VKA_KERNEL_BACKWARD_Q;
     vka_call call = cli_workload_call(work, backward ? VKA_PASS_BACKWARD : VKA_PASS_FORWARD);
     if (kernel == VKA_KERNEL_BACKWARD_Q) call.d_k = call.d_v = (vka_tensor){0};
-    if (kernel == VKA_KERNEL_BACKWARD_KV) call.d_q = (vka_tensor){0};
+    if (holds_keys(kernel)) call.d_q = (vka_tensor){0};
     return call;
 }
 
@@ -25,7 +29,7 @@ vka_status cli_trial_create(cli_trial *trial, cli_session *session, const cli_ca
     if (spec->backward) {
         const vka_call forward = cli_workload_call(work, VKA_PASS_FORWARD);
         VKA_TRY(vka_run(session->runtime, &work->problem, &forward, NULL, error));
-        first = kernel == VKA_KERNEL_BACKWARD_Q ? CLI_D_Q : CLI_D_K;
+        first = holds_keys(kernel) ? CLI_D_K : CLI_D_Q;
     }
     trial->output_count = first == CLI_D_K ? 2 : 1;
     for (size_t i = 0; i < trial->output_count; i++) {

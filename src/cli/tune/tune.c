@@ -29,8 +29,9 @@ typedef struct tuner {
 static size_t list_cells(const cli_options *options, cell cells[MAX_CELLS]) {
     static const int64_t usual_sizes[] = {128, 64, 256, 40, 80, 512};
     static const vka__kernel kernels[] = {
-        VKA_KERNEL_FORWARD,   VKA_KERNEL_DECODE_4,  VKA_KERNEL_BACKWARD_KV,  VKA_KERNEL_BACKWARD_Q,
-        VKA_KERNEL_DECODE_16, VKA_KERNEL_DECODE_64, VKA_KERNEL_FORWARD_SMALL};
+        VKA_KERNEL_FORWARD,    VKA_KERNEL_DECODE_4,   VKA_KERNEL_BACKWARD_KV,
+        VKA_KERNEL_BACKWARD_Q, VKA_KERNEL_BACKWARD_V, VKA_KERNEL_BACKWARD_DS,
+        VKA_KERNEL_DECODE_16,  VKA_KERNEL_DECODE_64,  VKA_KERNEL_FORWARD_SMALL};
     const bool given = options->head_size_count > 0;
     const size_t size_count = given ? options->head_size_count : VKA_COUNT_OF(usual_sizes);
     size_t count = 0;

@@ -193,10 +193,26 @@ static size_t fill_splits(const vka__recipe *recipe, const vka__workspace *works
     return 1;
 }
 
+static vka__slab_view slab_view(const vka__recipe *recipe, const vka__schedule *schedule,
+                                uint64_t address) {
+    const vka__slabs *slabs = &schedule->slabs;
+    if (slabs->count == 0) return (vka__slab_view){.heads = 1, .keys = 1};
+    return (vka__slab_view){.address = address + schedule->workspace.slab,
+                            .carry = address + schedule->workspace.carry,
+                            .heads = slabs->planes * recipe->group,
+                            .head_quads = slabs->head_quads,
+                            .pitch = slabs->pitch,
+                            .slope = slabs->slope,
+                            .keys = slabs->keys,
+                            .cuts = slabs->cuts};
+}
+
 size_t vka__parameters_fill(const vka__recipe *recipe, const vka_call *resolved,
-                            const vka__workspace *workspace, vka__splits splits, uint64_t address,
+                            const vka__schedule *schedule, uint64_t address,
                             vka__parameters *parameters) {
     const vka_problem *problem = &recipe->problem;
+    const vka__workspace *workspace = &schedule->workspace;
+    const vka__splits splits = schedule->splits;
     memset(parameters, 0, offsetof(vka__parameters, parts));
 
     parameters->group = recipe->group;
@@ -216,6 +232,7 @@ size_t vka__parameters_fill(const vka__recipe *recipe, const vka_call *resolved,
     fill_cache(problem, resolved, parameters);
     fill_gradients(recipe, resolved, parameters);
     fill_workspace(problem, workspace, address, parameters);
+    parameters->slabs = slab_view(recipe, schedule, address);
     const size_t parts = splits.count > 1
                              ? fill_splits(recipe, workspace, splits, address, parameters)
                              : (size_t)resolved->part_count;

@@ -7,7 +7,15 @@
 
 #include <string.h>
 
-enum { PHASE_APPEND, PHASE_PREPARE, PHASE_CONCLUDE, PHASE_ATTEND, PHASE_COMBINE };
+enum {
+    PHASE_APPEND,
+    PHASE_PREPARE,
+    PHASE_CONCLUDE,
+    PHASE_WRITE_SLAB,
+    PHASE_READ_SLAB,
+    PHASE_ATTEND,
+    PHASE_COMBINE
+};
 
 enum {
     BYTE_COST = 64,           /* The arithmetic that a GPU does while it moves one byte. */
@@ -32,22 +40,27 @@ typedef struct grid {
     int64_t batch, heads, tiles, splits;
 } grid;
 
-static vka__launch *add_dispatch(builder *b, int program_id, int phase, grid size,
-                                 double workgroup_cost) {
+static vka__dispatch *add_grid(builder *b, int program_id, int phase, grid size,
+                               double workgroup_cost) {
     vka__schedule *schedule = b->schedule;
     const uint64_t planes = (uint64_t)(size.batch * size.heads);
     const uint64_t workgroups = vka__saturating_mul(planes, (uint64_t)(size.tiles * size.splits));
     vka__dispatch *dispatch =
         workgroups == 0 ? &b->unused : &schedule->dispatches[schedule->dispatch_count++];
-    *dispatch =
-        (vka__dispatch){program_id, phase, workgroups, workgroup_cost + WORKGROUP_COST, b->shared};
+    *dispatch = (vka__dispatch){program_id, phase, workgroups, 0, workgroup_cost + WORKGROUP_COST,
+                                b->shared};
     dispatch->launch.planes = (uint32_t)planes;
     dispatch->launch.heads = (uint32_t)size.heads;
     dispatch->launch.tiles = (uint32_t)size.tiles;
     dispatch->launch.splits = (uint32_t)size.splits;
     dispatch->launch.section = 1;
     schedule->cost += (double)workgroups * dispatch->workgroup_cost;
-    return &dispatch->launch;
+    return dispatch;
+}
+
+static vka__launch *add_dispatch(builder *b, int program_id, int phase, grid size,
+                                 double workgroup_cost) {
+    return &add_grid(b, program_id, phase, size, workgroup_cost)->launch;
 }
 
 static double traffic(int64_t rows, int64_t width) {
@@ -226,7 +239,7 @@ static double tile_cost(const vka__program *program, int64_t streamed) {
     const vka__constants *c = &program->constants;
     const int64_t qk = (int64_t)c->fragments_qk * c->teams_across * c->fragment;
     const int64_t v = (int64_t)c->fragments_v * c->teams_across * c->fragment;
-    const int64_t products = qk * (1 + c->sums_qk) + v * (c->dots_v + c->sums_v);
+    const int64_t products = qk * (!c->reads_d_s + c->sums_qk) + v * (c->dots_v + c->sums_v);
     const int64_t rows = vka__tile_rows(program), tokens = vka__round_up(streamed, c->step);
     /* Tiles share their streamed rows through the cache, so a short tile costs as a taller one. */
     return 2.0 * (double)vka__max(rows, BYTE_COST) * (double)products * (double)tokens +
@@ -262,6 +275,27 @@ static void add_tiles(builder *b, int job, int64_t first_row, int64_t end_row, i
 static void add_gradient(builder *b, int job, int64_t held_rows, int64_t splits) {
     add_summaries(b, job);
     add_tiles(b, job, 0, held_rows, splits);
+}
+
+/* The kernel for dK fills a slab, and backward-ds empties it. The longest tiles of a slab start
+ * first. A head's last cut is padded, so that every slab has as many workgroups. */
+static void add_slab_job(builder *b, int job, int phase) {
+    const vka__slabs *slabs = &b->schedule->slabs;
+    const vka__program *program = vka__recipe_job(b->recipe, job);
+    const bool writes = phase == PHASE_WRITE_SLAB;
+    const int64_t group = b->recipe->group, heads = writes ? 1 : group;
+    const int64_t tiles =
+        vka__ceil_div(writes ? slabs->keys : b->call->q_len, vka__tile_rows(program));
+    grid size = {b->call->batch, b->recipe->problem.kv_heads * heads, tiles, 1};
+    *(writes ? &size.tiles : &size.heads) *= slabs->cuts;
+    vka__dispatch *dispatch =
+        add_grid(b, vka__tiled_program_id(job, b->aligned), phase, size,
+                 tile_cost(program, writes ? b->call->q_len * group : slabs->keys));
+    dispatch->slab_workgroups = (uint64_t)(slabs->planes * heads * tiles);
+    dispatch->launch.group = vka__recipe_group(b->recipe, job);
+    if (dispatch->launch.window_right == VKA_UNBOUNDED) return;
+    dispatch->launch.section = (uint32_t)(slabs->planes * heads);
+    if (!writes) dispatch->launch.flags |= VKA_FLAG_LAST_TILE_FIRST;
 }
 
 static void add_bias_gradient(builder *b) {
@@ -306,6 +340,13 @@ static void add_forward(builder *b) {
     if (splits.count > 1) add_combine(b, splits.count, splits.first_row);
 }
 
+/* How far past its own index a query sees. */
+static int64_t reach_of(const builder *b) {
+    const int64_t overhang = b->call->k_len - b->call->q_len;
+    return b->call->position_offset + (b->shared.flags & VKA_FLAG_TOP_LEFT ? 0 : overhang) +
+           b->shared.window_right;
+}
+
 static void add_backward(builder *b) {
     const vka_call *call = b->call;
     vka__schedule *schedule = b->schedule;
@@ -316,16 +357,25 @@ static void add_backward(builder *b) {
             vka__splits_backward(b->recipe, &b->extents, streamed_tokens(b, program));
     }
     const uint32_t splits = schedule->splits.count;
-    schedule->workspace =
-        vka__workspace_backward(b->recipe, &b->extents, schedule->splits.part_rows);
+    if (call->d_k.address != 0 && call->d_q.address != 0 && splits == 1)
+        schedule->slabs = vka__slabs_of(b->recipe, &b->extents, reach_of(b));
+    const bool has_slabs = schedule->slabs.count != 0;
+    if (has_slabs) b->shared.flags |= VKA_FLAG_STORED_D_S;
+    schedule->workspace = vka__workspace_backward(b->recipe, &b->extents,
+                                                  schedule->splits.part_rows, &schedule->slabs);
     add_statistics(b);
     add_bounds(b, schedule->kernel);
 
-    /* These do not wait for one another. dK's longer workgroups start first, and dQ's fill in. */
+    if (has_slabs) {
+        add_slab_job(b, VKA_JOB_SLAB_WRITER, PHASE_WRITE_SLAB);
+        add_slab_job(b, VKA_KERNEL_BACKWARD_DS, PHASE_READ_SLAB);
+    }
+    /* These do not wait for one another. dK's longer workgroups start first, and dQ's fill in.
+     * After slabs dQ's nearly always end at once, but they are costed as if they did not. */
     if (call->d_k.address != 0) {
-        add_gradient(b, VKA_KERNEL_BACKWARD_KV, call->k_len, splits);
-        if (vka__recipe_needs(b->recipe, VKA_JOB_BACKWARD_V))
-            add_gradient(b, VKA_JOB_BACKWARD_V, call->k_len, splits);
+        if (!has_slabs) add_gradient(b, VKA_KERNEL_BACKWARD_KV, call->k_len, splits);
+        if (vka__recipe_needs(b->recipe, VKA_KERNEL_BACKWARD_V))
+            add_gradient(b, VKA_KERNEL_BACKWARD_V, call->k_len, splits);
         add_clear(b, VKA_SUBJECT_K);
         if (splits > 1) add_sum_of_splits(b, splits);
     }
@@ -364,6 +414,7 @@ vka_status vka__schedule_make(const vka__recipe *recipe, const vka__listed_call 
     const vka_call *resolved = &listed->call;
     schedule->kernel = VKA_KERNEL_FORWARD;
     schedule->splits = (vka__splits){.count = 1};
+    schedule->slabs = (vka__slabs){0};
     schedule->cost = 0;
     schedule->workspace = (vka__workspace){.size = sizeof(vka__parameters)};
     schedule->dispatch_count = 0;
@@ -390,18 +441,4 @@ vka_status vka__schedule_make(const vka__recipe *recipe, const vka__listed_call 
         }
     }
     return VKA_OK;
-}
-
-uint32_t vka__workgroups_before_slice(const vka__schedule *schedule, int dispatch, uint32_t slice,
-                                      uint32_t count) {
-    const vka__dispatch *dispatches = schedule->dispatches;
-    if (slice >= count) return (uint32_t)dispatches[dispatch].workgroups;
-    double budget = schedule->cost * slice / count;
-    for (int i = 0; i < dispatch; i++)
-        budget -= (double)dispatches[i].workgroups * dispatches[i].workgroup_cost;
-    const double workgroups = budget / dispatches[dispatch].workgroup_cost;
-    return workgroups <= 0 ? 0
-                           : (uint32_t)(workgroups < (double)dispatches[dispatch].workgroups
-                                            ? workgroups
-                                            : (double)dispatches[dispatch].workgroups);
 }

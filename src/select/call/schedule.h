@@ -11,6 +11,7 @@ typedef struct vka__dispatch {
     int program_id;
     int phase; /* A dispatch waits for those of earlier phases. */
     uint64_t workgroups;
+    uint64_t slab_workgroups; /* Not 0: so many of them go with each slab. */
     double workgroup_cost;
     vka__launch launch; /* Its addresses are offsets into the workspace. */
 } vka__dispatch;
@@ -20,6 +21,7 @@ enum { VKA_MAX_DISPATCHES = 28 };
 typedef struct vka__schedule {
     vka__kernel kernel; /* The main one, unless the call is a merge. */
     vka__splits splits;
+    vka__slabs slabs;
     double cost;
     vka__workspace workspace;
     int dispatch_count;
@@ -29,10 +31,5 @@ typedef struct vka__schedule {
 /* Fails only for a call with more workgroups than can be numbered. */
 vka_status vka__schedule_make(const vka__recipe *recipe, const vka__listed_call *listed,
                               vka__schedule *schedule, vka_error *error);
-
-/* How many of a dispatch's workgroups come before slice `slice` of `count`, which may be `count`.
- */
-uint32_t vka__workgroups_before_slice(const vka__schedule *schedule, int dispatch, uint32_t slice,
-                                      uint32_t count);
 
 #endif

@@ -12,8 +12,7 @@ enum {
     MOST_WAVES = 3    /* Of shares. More would gain little, and take more workspace. */
 };
 
-/* How many workgroups of a kernel fill the device. */
-static int64_t wave_size(const vka__recipe *recipe, vka__kernel kernel) {
+int64_t vka__wave_size(const vka__recipe *recipe, vka__kernel kernel) {
     /* So many fit a compute unit however many registers they take. */
     const int64_t threads_per_unit = 256;
     const int64_t threads = vka__recipe_job(recipe, kernel)->constants.threads;
@@ -21,7 +20,7 @@ static int64_t wave_size(const vka__recipe *recipe, vka__kernel kernel) {
 }
 
 static int64_t wave_rows(const vka__recipe *recipe, vka__kernel kernel) {
-    return wave_size(recipe, kernel) * vka__tile_rows(vka__recipe_job(recipe, kernel));
+    return vka__wave_size(recipe, kernel) * vka__tile_rows(vka__recipe_job(recipe, kernel));
 }
 
 static int64_t merge_time(const vka__recipe *recipe, vka__kernel kernel, int64_t part_rows) {
@@ -37,7 +36,7 @@ uint64_t vka__splits_most_part_rows(const vka__recipe *recipe, vka__kernel kerne
     return asked != 0 ? all : vka__min_u64(all, budget);
 }
 
-static bool is_triangular(const vka_problem *problem, const vka__extents *extents) {
+bool vka__is_triangular(const vka_problem *problem, const vka__extents *extents) {
     const bool is_causal = (problem->features & VKA_FEATURE_CAUSAL) || problem->has_window_right;
     return is_causal && !problem->has_window_left &&
            (problem->alignment == VKA_ALIGN_TOP_LEFT || extents->q_len > extents->k_len / 4);
@@ -47,7 +46,7 @@ static bool is_triangular(const vka_problem *problem, const vka__extents *extent
 static bool runs_in_waves(const vka_problem *problem, const vka__extents *extents) {
     return !(problem->features &
              (VKA_FEATURE_PACKED_Q | VKA_FEATURE_Q_LENGTHS | VKA_FEATURE_BLOCK_MASK)) &&
-           !is_triangular(problem, extents);
+           !vka__is_triangular(problem, extents);
 }
 
 vka__splits vka__splits_forward(const vka__recipe *recipe, const vka__extents *extents,
@@ -62,7 +61,8 @@ vka__splits vka__splits_forward(const vka__recipe *recipe, const vka__extents *e
     }
 
     const int64_t tile_rows = vka__tile_rows(vka__recipe_job(recipe, kernel));
-    const int64_t planes = extents->batch * problem->kv_heads, wave = wave_size(recipe, kernel);
+    const int64_t planes = extents->batch * problem->kv_heads,
+                  wave = vka__wave_size(recipe, kernel);
     const int64_t tiles = vka__ceil_div(extents->q_len * recipe->group, tile_rows);
     if (vka__saturating_mul((uint64_t)planes, (uint64_t)tiles) >= (uint64_t)(LEAST_GAIN * wave))
         return best;
@@ -105,7 +105,7 @@ vka__splits vka__splits_backward(const vka__recipe *recipe, const vka__extents *
     const vka__kernel kernel = VKA_KERNEL_BACKWARD_KV;
     const vka__program *program = vka__recipe_job(recipe, kernel);
     const vka__splits none = {.count = 1};
-    const int64_t wave = wave_size(recipe, kernel), streamed = queries * recipe->group;
+    const int64_t wave = vka__wave_size(recipe, kernel), streamed = queries * recipe->group;
     const uint64_t rows = vka__key_rows(recipe, extents);
     const uint64_t workgroups =
         vka__saturating_mul((uint64_t)(extents->batch * recipe->problem.kv_heads),
@@ -118,7 +118,7 @@ vka__splits vka__splits_backward(const vka__recipe *recipe, const vka__extents *
     if (count <= 1) return none;
 
     /* dQ, with three products for these four, keeps some of the idle units busy in any case. */
-    const int64_t quarters = is_triangular(&recipe->problem, extents) ? 4 : 7;
+    const int64_t quarters = vka__is_triangular(&recipe->problem, extents) ? 4 : 7;
     const int64_t all_work = streamed * (int64_t)workgroups * quarters / (4 * wave);
     const int64_t time = vka__max(streamed / count, all_work) + START_TIME +
                          merge_time(recipe, kernel, (int64_t)rows * count);

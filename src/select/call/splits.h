@@ -15,6 +15,12 @@ typedef struct vka__splits {
     uint64_t part_rows; /* In the workspace, over all shares. Saturates. */
 } vka__splits;
 
+/* How many workgroups of a kernel fill the device. */
+int64_t vka__wave_size(const vka__recipe *recipe, vka__kernel kernel);
+
+/* Whether causality makes the tiles differ widely in length. */
+bool vka__is_triangular(const vka_problem *problem, const vka__extents *extents);
+
 /* `keys` is the most that one tile streams. */
 vka__splits vka__splits_forward(const vka__recipe *recipe, const vka__extents *extents,
                                 vka__kernel kernel, int64_t keys);

@@ -43,10 +43,10 @@ vka__workspace vka__workspace_forward(const vka__recipe *recipe, const vka__exte
 }
 
 vka__workspace vka__workspace_backward(const vka__recipe *recipe, const vka__extents *extents,
-                                       uint64_t part_rows) {
+                                       uint64_t part_rows, const vka__slabs *slabs) {
     const vka_problem *problem = &recipe->problem;
     vka__workspace workspace = {.size = sizeof(vka__parameters)};
-    for (int job = VKA_KERNEL_BACKWARD_Q; job <= VKA_JOB_BACKWARD_V; job++) {
+    for (int job = VKA_KERNEL_BACKWARD_Q; job <= VKA_KERNEL_BACKWARD_V; job++) {
         if (vka__recipe_needs(recipe, job)) take_summaries(recipe, extents, job, &workspace);
     }
     workspace.statistics =
@@ -56,6 +56,10 @@ vka__workspace vka__workspace_backward(const vka__recipe *recipe, const vka__ext
             take(&workspace, part_rows * vka__padded_row_size(problem->head_size, VKA_TYPE_F32));
         workspace.part_d_v =
             take(&workspace, part_rows * vka__padded_row_size(problem->v_head_size, VKA_TYPE_F32));
+    }
+    if (slabs->count != 0) {
+        workspace.slab = take(&workspace, slabs->size);
+        workspace.carry = take(&workspace, slabs->carry_size);
     }
     return workspace;
 }
@@ -80,7 +84,9 @@ uint64_t vka__workspace_bound(const vka__recipe *recipe) {
     }
     if (problem->passes & VKA_PASS_BIT(VKA_PASS_BACKWARD)) {
         const uint64_t part_rows = vka__splits_most_key_rows(recipe);
-        size = vka__max_u64(size, vka__workspace_backward(recipe, &extents, part_rows).size);
+        const vka__slabs none = {0}, slabs = vka__slabs_largest(recipe, &extents);
+        size = vka__max_u64(size, vka__workspace_backward(recipe, &extents, part_rows, &none).size);
+        size = vka__max_u64(size, vka__workspace_backward(recipe, &extents, 0, &slabs).size);
     }
     return size;
 }

@@ -2,6 +2,7 @@
 #ifndef VKA_SELECT_CALL_WORKSPACE_H
 #define VKA_SELECT_CALL_WORKSPACE_H
 
+#include "select/call/slabs.h"
 #include "select/call/summaries.h"
 
 /* Offsets in bytes; 0 for what the call does not have. */
@@ -10,6 +11,7 @@ typedef struct vka__workspace {
     uint64_t part_o, part_lse; /* An LSE is followed by its residue. */
     uint64_t part_d_k, part_d_v;
     uint64_t statistics;
+    uint64_t slab, carry;
     uint64_t summaries[VKA_TILED_JOB_COUNT][VKA_SOURCE_COUNT];
     uint64_t size; /* Saturates. */
 } vka__workspace;
@@ -18,7 +20,7 @@ typedef struct vka__workspace {
 vka__workspace vka__workspace_forward(const vka__recipe *recipe, const vka__extents *extents,
                                       vka__kernel kernel, uint64_t part_rows);
 vka__workspace vka__workspace_backward(const vka__recipe *recipe, const vka__extents *extents,
-                                       uint64_t part_rows);
+                                       uint64_t part_rows, const vka__slabs *slabs);
 
 /* Enough for any call of the recipe. */
 uint64_t vka__workspace_bound(const vka__recipe *recipe);

@@ -20,6 +20,8 @@ typedef struct vka__target {
     vka__architecture architecture;
     vka__quirks quirks;
     uint32_t compute_units;
+    /* For checks. Not 0: calls of any size store dS, in so many bytes. */
+    uint32_t forced_slab_size;
     uint32_t subgroup_size;
     bool requires_subgroup_size;
     uint32_t fragment_rows; /* Matrices are fragment_rows x fragment x fragment. */

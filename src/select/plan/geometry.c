@@ -3,9 +3,6 @@
 #include "abi/parameters.h"
 #include "base/arithmetic.h"
 
-/* Regions count quads of 16 bytes, and the staging buffers cells; see shaders/tile/pool.glsl. */
-enum { QUAD = 16 };
-
 static uint32_t ceil_div(uint32_t value, uint32_t divisor) {
     return (value + divisor - 1) / divisor;
 }
@@ -55,8 +52,9 @@ static side_layout lay_out_side(const vka__program *program, uint32_t width, boo
 static uint32_t lay_out_staging(vka__program *program) {
     vka__constants *c = &program->constants;
     c->transposed_pitch = staged_pitch(program, c->step / VKA_CHUNK);
-    const side_layout qk = lay_out_side(program, c->width_qk, true, c->sums_qk);
-    const side_layout v = lay_out_side(program, c->width_v, c->dots_v, c->sums_v);
+    const side_layout qk = lay_out_side(program, c->width_qk, !c->reads_d_s, c->sums_qk);
+    const side_layout v = c->reads_d_s ? lay_out_side(program, vka__tile_rows(program), false, true)
+                                       : lay_out_side(program, c->width_v, c->dots_v, c->sums_v);
     c->fragments_qk = qk.fragments;
     c->fragments_v = v.fragments;
     c->piece_fragments_qk = qk.piece_fragments;
@@ -89,8 +87,12 @@ static uint32_t lay_out(const vka__tiles *tiles, vka__program *program) {
     c->statistics_at = staging;
     c->exchange_at = c->statistics_at + (c->holds_keys ? c->step : 0);
     const uint32_t lane_quads = c->stack * (c->strip / c->fragment) * c->elements / 4;
-    const uint32_t exchanged = c->teams_across > 1 ? lane_quads * (c->dots_v ? 2 : 1) : 0;
-    c->pool_size = c->exchange_at + exchanged * c->threads;
+    const uint32_t exchanged = c->teams_across > 1 ? lane_quads * (!c->reads_d_s + c->dots_v) : 0;
+    /* Scattering reads less, but takes a second barrier. */
+    c->scattered = c->teams_across > 4 ||
+                   (c->teams_across == 4 && c->teams_down > 1 && vka__has_matrices(program));
+    const uint32_t exchanging_teams = (c->teams_across - c->scattered) * c->teams_down;
+    c->pool_size = c->exchange_at + exchanged * exchanging_teams * c->team_size;
 
     /* A vote takes a quad for each team, over the staging buffers. */
     const uint32_t teams = c->teams_down * c->teams_across;
@@ -124,7 +126,7 @@ static void make_consistent(const vka__abilities *limits, const vka__program *pr
     tiles->teams_down = within(tiles->teams_down, 1, teams / tiles->teams_across);
     tiles->stack = within(tiles->stack, 1, VKA_MAX_STACK);
     const uint32_t team_fragments = ceil_div(fragments, tiles->teams_across);
-    tiles->pieces = within(tiles->pieces, 1, team_fragments);
+    tiles->pieces = within(tiles->pieces, 1, c->reads_d_s ? 1 : team_fragments);
     tiles->pieces = (uint16_t)ceil_div(team_fragments, ceil_div(team_fragments, tiles->pieces));
     tiles->step =
         within(ceil_div(tiles->step, c->fragment) * c->fragment, c->fragment, VKA_MAX_STEP);
@@ -151,7 +153,7 @@ static bool halve(uint16_t *value, uint32_t least) {
 static bool shrink(vka__tiles *tiles, const vka__constants *c, uint32_t staging) {
     if (2 * staging >= c->pool_size) {
         if (tiles->step > 2 * c->fragment) return halve(&tiles->step, c->fragment);
-        if (larger(c->piece_fragments_qk, c->piece_fragments_v) > 1) {
+        if (larger(c->piece_fragments_qk, c->piece_fragments_v) > 1 && !c->reads_d_s) {
             tiles->pieces *= 2;
             return true;
         }
@@ -184,6 +186,6 @@ void vka__geometry_fit(const vka__abilities *limits, vka__tiles *tiles, vka__pro
     do {
         make_consistent(limits, program, tiles);
         staging = lay_out(tiles, program);
-    } while (program->constants.pool_size * QUAD > limits->shared_memory_size &&
+    } while (program->constants.pool_size * VKA_QUAD > limits->shared_memory_size &&
              shrink(tiles, &program->constants, staging));
 }

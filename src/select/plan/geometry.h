@@ -6,6 +6,9 @@
 #include "select/plan/program.h"
 #include "select/tuning/row.h"
 
+/* Regions count quads of 16 bytes, and the staging buffers cells; see shaders/tile/pool.glsl. */
+enum { VKA_QUAD = 16 };
+
 /* The program must have its widths, role, fragment shape and team size. Fills in its tiles and
  * shared memory, changing `tiles` as little as the limits allow. */
 void vka__geometry_fit(const vka__abilities *limits, vka__tiles *tiles, vka__program *program);

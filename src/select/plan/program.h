@@ -43,7 +43,7 @@ static inline bool vka__has_matrices(const vka__program *program) {
 
 /* Whether it can score a step in several strips. */
 static inline bool vka__has_strips(const vka__program *program) {
-    return program->shader == VKA_SHADER_BACKWARD_Q || program->shader == VKA_SHADER_BACKWARD_KV;
+    return program->shader != VKA_SHADER_FORWARD && program->shader != VKA_SHADER_BIAS_GRADIENT;
 }
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "select/plan/geometry.h"
+#include "select/plan/stored_d_s.h"
 
 #include <string.h>
 
@@ -120,17 +121,34 @@ static void set_variants(const vka_problem *problem, vka__constants *c) {
     c->dropout = problem->dropout != 0;
 }
 
+/* Every other variant is part of dS, so their problems share a pipeline. */
+static void set_role_of_reader(const vka_problem *problem, vka__program *program) {
+    vka__constants *c = &program->constants;
+    program->shader = VKA_SHADER_BACKWARD_DS;
+    c->reads_d_s = c->sums_qk = true;
+    c->alibi = c->softcap = c->dropout = false;
+    c->width_v = c->width_qk;
+    c->streamed_type_qk = problem->k_type;
+    c->streamed_type_v = program->is_bf16 ? VKA_TYPE_BF16 : VKA_TYPE_F16;
+    c->result_type_qk = problem->d_q_type;
+}
+
 static void set_role(const vka_problem *problem, int job, bool apart, vka__program *program) {
     vka__constants *c = &program->constants;
+    if (job == VKA_KERNEL_BACKWARD_DS) {
+        set_role_of_reader(problem, program);
+        return;
+    }
     const bool is_forward = job <= VKA_KERNEL_FORWARD, is_bias = job == VKA_JOB_BIAS_GRADIENT;
     c->holds_keys = job >= VKA_KERNEL_BACKWARD_KV;
     program->shader = c->holds_keys ? VKA_SHADER_BACKWARD_KV : VKA_SHADER_BACKWARD_Q;
     if (is_forward) program->shader = VKA_SHADER_FORWARD;
     if (is_bias) program->shader = VKA_SHADER_BIAS_GRADIENT;
-    c->dots_v = !is_forward && job != VKA_JOB_BACKWARD_V;
-    c->sums_qk = job == VKA_KERNEL_BACKWARD_Q || job == VKA_KERNEL_BACKWARD_KV;
-    c->sums_v =
-        is_forward || job == VKA_JOB_BACKWARD_V || (job == VKA_KERNEL_BACKWARD_KV && !apart);
+    c->dots_v = !is_forward && job != VKA_KERNEL_BACKWARD_V;
+    c->stores_d_s = job == VKA_JOB_SLAB_WRITER;
+    const bool is_for_d_k = job == VKA_KERNEL_BACKWARD_KV || c->stores_d_s;
+    c->sums_qk = job == VKA_KERNEL_BACKWARD_Q || is_for_d_k;
+    c->sums_v = is_forward || job == VKA_KERNEL_BACKWARD_V || (is_for_d_k && !apart);
 
     /* The types of unused tensors stay 0, so that more problems share a pipeline. */
     const uint32_t d_o_type = is_forward ? 0 : problem->d_o_type;
@@ -147,6 +165,7 @@ static void set_role(const vka_problem *problem, int job, bool apart, vka__progr
  * they can also make dS too large for fp16, or dP too large for fp32. */
 static uint32_t care_of(const vka_problem *problem, const vka__program *program) {
     const vka__constants *c = &program->constants;
+    if (c->reads_d_s) return VKA_CARE_NEVER;
     if (c->flushes || program->shader == VKA_SHADER_BIAS_GRADIENT) return VKA_CARE_ALWAYS;
     if (program->shader == VKA_SHADER_FORWARD) {
         const bool streams_f16 = problem->k_type == VKA_TYPE_F16 && problem->v_type == VKA_TYPE_F16;
@@ -170,6 +189,7 @@ static void describe_job(vka__target target, vka__table profile, int job, vka__r
                            .head_size =
                                vka__head_class(vka__max(problem->head_size, problem->v_head_size)),
                            .k_types = (uint16_t)(1U << problem->k_type),
+                           .v_head_size = (uint16_t)problem->v_head_size,
                            .in_pairs = may_use_pairs(&target, job, &program->constants),
                            .large_file = vka__has_large_register_file(&target.abilities)};
     vka__tables_look_up(target.architecture, profile, &row);
@@ -178,17 +198,30 @@ static void describe_job(vka__target target, vka__table profile, int job, vka__r
     if (row.in_pairs) use_pairs(&target, problem, job, program);
     set_variants(problem, &program->constants);
 
-    row.tiles.apart = row.tiles.apart && row.kernel == VKA_KERNEL_BACKWARD_KV;
+    row.tiles.apart = row.tiles.apart && vka__can_be_apart(row.kernel);
     if (job == VKA_JOB_BIAS_GRADIENT && row.tiles.strip != 0) row.tiles.step = row.tiles.strip;
     set_role(problem, job, row.tiles.apart, program);
     program->constants.care = care_of(problem, program);
     if (job > VKA_KERNEL_DECODE_64) vka__geometry_fit_blocks(&program->constants, &row.tiles);
     vka__geometry_fit(&target.abilities, &row.tiles, program);
     if (job < VKA_KERNEL_COUNT) recipe->rows[job] = row;
+}
 
-    vka__program *aligned = &recipe->programs[vka__tiled_program_id(job, true)];
-    *aligned = *program;
-    aligned->constants.aligned = true;
+static void describe_jobs(const vka__target *target, vka__table profile, vka__forms forms,
+                          vka__recipe *recipe) {
+    for (int job = 0; job < VKA_TILED_JOB_COUNT; job++) {
+        const vka__form form = forms.of[vka__kernel_of_job(job)];
+        describe_job(vka__target_in_form(target, form), profile, job, recipe);
+    }
+    recipe->may_store_d_s = vka__may_store_d_s(&target->abilities, recipe);
+    const bool stores = recipe->may_store_d_s && !recipe->rows[VKA_KERNEL_BACKWARD_DS].tiles.apart;
+    for (int job = 0; job < VKA_TILED_JOB_COUNT; job++) {
+        vka__program *program = &recipe->programs[vka__tiled_program_id(job, false)];
+        vka__program *aligned = &recipe->programs[vka__tiled_program_id(job, true)];
+        if (job == VKA_KERNEL_BACKWARD_Q) program->constants.stores_d_s = stores;
+        *aligned = *program;
+        aligned->constants.aligned = true;
+    }
 }
 
 vka__kernel vka__recipe_forward_kernel(const vka__recipe *recipe, int64_t batch, int64_t q_len) {
@@ -203,7 +236,9 @@ vka__kernel vka__recipe_forward_kernel(const vka__recipe *recipe, int64_t batch,
         vka__ceil_div(rows, vka__tile_rows(vka__recipe_job(recipe, VKA_KERNEL_FORWARD)));
     const uint64_t workgroups =
         vka__saturating_mul((uint64_t)(batch * recipe->problem.kv_heads), (uint64_t)tiles);
-    return workgroups < recipe->compute_units ? VKA_KERNEL_FORWARD_SMALL : VKA_KERNEL_FORWARD;
+    /* Small tiles stream the keys more often, which only many idle units make up for. */
+    const bool leaves_units_idle = workgroups < recipe->compute_units * 3 / 4;
+    return leaves_units_idle ? VKA_KERNEL_FORWARD_SMALL : VKA_KERNEL_FORWARD;
 }
 
 /* The proof reads K once more, which is too dear for decode, and knows nothing of ALiBi. With one
@@ -258,7 +293,11 @@ static void need_backward(vka__recipe *recipe) {
     const vka_problem *problem = &recipe->problem;
     need_job(recipe, VKA_KERNEL_BACKWARD_Q);
     need_job(recipe, VKA_KERNEL_BACKWARD_KV);
-    if (recipe->rows[VKA_KERNEL_BACKWARD_KV].tiles.apart) need_job(recipe, VKA_JOB_BACKWARD_V);
+    if (recipe->rows[VKA_KERNEL_BACKWARD_KV].tiles.apart) need_job(recipe, VKA_KERNEL_BACKWARD_V);
+    if (vka__stores_d_s(recipe, problem->max_q_len, problem->max_k_len)) {
+        need_job(recipe, VKA_JOB_SLAB_WRITER);
+        need_job(recipe, VKA_KERNEL_BACKWARD_DS);
+    }
     if (has(problem, VKA_FEATURE_BIAS_GRAD)) need_job(recipe, VKA_JOB_BIAS_GRADIENT);
     recipe->is_needed[VKA_SHADER_STATISTICS] = true;
     recipe->is_needed[VKA_SHADER_ADD_SPLITS] = vka__recipe_most_query_splits(recipe) > 1;
@@ -281,6 +320,7 @@ void vka__recipe_make_in(const vka__target *target, vka__table profile, vka__for
     recipe->problem = *resolved;
     recipe->group = (uint32_t)(resolved->q_heads / resolved->kv_heads);
     recipe->compute_units = target->compute_units;
+    recipe->forced_slab_size = target->forced_slab_size;
     for (uint32_t shader = 0; shader < VKA_SMALL_SHADER_COUNT; shader++) {
         recipe->programs[shader].shader = shader;
         recipe->programs[shader].is_unrolled = target->quirks.style.unrolls;
@@ -289,10 +329,7 @@ void vka__recipe_make_in(const vka__target *target, vka__table profile, vka__for
         recipe->programs[VKA_SHADER_SUMMARISE].back_end = VKA_BACK_END_MEMORY_MODEL;
         recipe->programs[VKA_SHADER_BOUND_SCORES].back_end = VKA_BACK_END_MEMORY_MODEL;
     }
-    for (int job = 0; job < VKA_TILED_JOB_COUNT; job++) {
-        const vka__form form = forms.of[vka__kernel_of_job(job)];
-        describe_job(vka__target_in_form(target, form), profile, job, recipe);
-    }
+    describe_jobs(target, profile, forms, recipe);
 
     recipe->is_needed[VKA_SHADER_CLEAR] =
         has(resolved, VKA_FEATURE_PACKED_Q | VKA_FEATURE_Q_LENGTHS);

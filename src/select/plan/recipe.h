@@ -8,7 +8,7 @@
 
 /* The tiled jobs are the vka__kernel values, and then: */
 enum {
-    VKA_JOB_BACKWARD_V = VKA_KERNEL_COUNT, /* dV, when it is computed apart from dK. */
+    VKA_JOB_SLAB_WRITER = VKA_KERNEL_COUNT, /* backward-kv, which also stores dS. */
     VKA_JOB_BIAS_GRADIENT,
     VKA_TILED_JOB_COUNT,
     /* A program's id is a small vka__shader, or a vka__tiled_program_id. */
@@ -23,6 +23,8 @@ typedef struct vka__recipe {
     vka_problem problem; /* Resolved. */
     uint32_t group;      /* Query heads for each KV head. */
     uint32_t compute_units;
+    uint32_t forced_slab_size; /* The target's. */
+    bool may_store_d_s;        /* It does, unless the row for backward-ds says `apart`. */
     vka__tuning_row rows[VKA_KERNEL_COUNT]; /* As fitted. */
     /* Every job is described, but only the needed ones are to be compiled. */
     vka__program programs[VKA_PROGRAM_COUNT];
@@ -61,8 +63,9 @@ static inline bool vka__recipe_needs(const vka__recipe *recipe, int job) {
 }
 
 /* How many query heads a job takes together. A block mask may differ by head, so a tile of many
- * queries then keeps to one head, and visits only that head's blocks. */
+ * queries then keeps to one head, and visits only that head's blocks. dS is stored by heads too. */
 static inline uint32_t vka__recipe_group(const vka__recipe *recipe, int job) {
+    if (job == VKA_KERNEL_BACKWARD_DS) return 1;
     const bool holds_many_queries = job > VKA_KERNEL_DECODE_64 && job <= VKA_KERNEL_BACKWARD_Q;
     return holds_many_queries && recipe->problem.key_block_size != 0 ? 1 : recipe->group;
 }

@@ -5,9 +5,9 @@
 #include <stdio.h>
 
 const char *vka__kernel_name(vka__kernel kernel) {
-    static const char *const names[VKA_KERNEL_COUNT] = {"decode-4",      "decode-16", "decode-64",
-                                                        "forward-small", "forward",   "backward-q",
-                                                        "backward-kv"};
+    static const char *const names[VKA_KERNEL_COUNT] = {
+        "decode-4",   "decode-16",   "decode-64",  "forward-small", "forward",
+        "backward-q", "backward-kv", "backward-v", "backward-ds"};
     return names[kernel];
 }
 

@@ -2,6 +2,7 @@
 #ifndef VKA_SELECT_TUNING_ROW_H
 #define VKA_SELECT_TUNING_ROW_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <vkattn/attention.h>
 
@@ -14,8 +15,14 @@ typedef enum vka__kernel {
     VKA_KERNEL_FORWARD,       /* and for any more. */
     VKA_KERNEL_BACKWARD_Q,
     VKA_KERNEL_BACKWARD_KV,
+    VKA_KERNEL_BACKWARD_V,  /* dV, when it is computed apart from dK. */
+    VKA_KERNEL_BACKWARD_DS, /* dQ from a stored dS. */
     VKA_KERNEL_COUNT
 } vka__kernel;
+
+static inline bool vka__can_be_apart(uint16_t kernel) {
+    return kernel == VKA_KERNEL_BACKWARD_KV || kernel == VKA_KERNEL_BACKWARD_DS;
+}
 
 enum { VKA_DECODE_ROWS = 64 };
 
@@ -23,7 +30,7 @@ enum { VKA_DECODE_ROWS = 64 };
  * starting and finishing, and many small ones hide that best. */
 enum { VKA_FEW_KEYS = 128 };
 
-/* "decode-4", "decode-16", "decode-64", "forward-small", "forward", "backward-q", "backward-kv". */
+/* As in profiles: "decode-4", "forward-small", "backward-kv" and so on. */
 const char *vka__kernel_name(vka__kernel kernel);
 
 /* A workgroup is teams_down x teams_across teams. A team is a subgroup on the matrix paths, where a
@@ -39,7 +46,9 @@ typedef struct vka__tiles {
     uint16_t strip;    /* Backward: streamed rows scored at a time; divides `step`. 0: `step`. */
     uint16_t pieces;   /* Parts of the head's columns that a step is staged in. */
     uint16_t prefetch; /* Pieces that are fetched into registers ahead of their use. */
-    uint16_t apart;    /* backward-kv only. 1: dK and dV in two dispatches, to spare registers. */
+    /* 1 for backward-kv: dK and dV in two dispatches, to spare registers. 1 for backward-ds: dQ is
+     * computed apart from dK, by backward-q, and no dS is stored. */
+    uint16_t apart;
 } vka__tiles;
 
 enum {
@@ -60,6 +69,7 @@ typedef struct vka__tuning_row {
 
     /* Profiles have no columns for these. */
     uint16_t k_types;       /* Bit n: it serves a K of the vka_type n. 0: any. */
+    uint16_t v_head_size;   /* The widest V that it serves. 0: any. */
     uint16_t subgroup_size; /* Where the device can be asked for it. 0: the target's own. */
     uint16_t in_pairs;      /* 1: it multiplies pairs of fp16, and serves only jobs that can. */
     uint16_t large_file;    /* 1: it would spill without vka__has_large_register_file. */

@@ -10,7 +10,9 @@ static const uint16_t next_kernel[VKA_KERNEL_COUNT] = {
     [VKA_KERNEL_FORWARD_SMALL] = VKA_KERNEL_FORWARD,
     [VKA_KERNEL_FORWARD] = VKA_KERNEL_COUNT,
     [VKA_KERNEL_BACKWARD_Q] = VKA_KERNEL_COUNT,
-    [VKA_KERNEL_BACKWARD_KV] = VKA_KERNEL_BACKWARD_Q};
+    [VKA_KERNEL_BACKWARD_KV] = VKA_KERNEL_BACKWARD_Q,
+    [VKA_KERNEL_BACKWARD_V] = VKA_KERNEL_BACKWARD_KV,
+    [VKA_KERNEL_BACKWARD_DS] = VKA_KERNEL_COUNT};
 
 enum { TABLES_EACH = 3 };
 
@@ -31,6 +33,7 @@ static const vka__tuning_row *find(vka__table table, vka__tuning_row wanted, uin
         if (row->path == wanted.path && row->kernel == wanted.kernel &&
             wanted.head_size <= row->head_size && row->head_size <= most_size &&
             (row->k_types == 0 || (row->k_types & wanted.k_types)) &&
+            (row->v_head_size == 0 || wanted.v_head_size <= row->v_head_size) &&
             row->in_pairs <= wanted.in_pairs && row->large_file <= wanted.large_file) {
             return row;
         }
@@ -57,6 +60,12 @@ void vka__tables_look_up(vka__architecture architecture, vka__table profile, vka
         built_in = vka__table_nearest(**table, *row);
     }
     const vka__tuning_row *own = find(profile, *row, row->head_size);
+    /* Without a row of its own anywhere, dV follows dK. */
+    if (!own && row->kernel == VKA_KERNEL_BACKWARD_V && built_in->kernel != row->kernel) {
+        vka__tuning_row both = *row;
+        both.kernel = VKA_KERNEL_BACKWARD_KV;
+        own = find(profile, both, row->head_size);
+    }
     row->tiles = own ? own->tiles : built_in->tiles;
     row->subgroup_size = own && own->subgroup_size ? own->subgroup_size : built_in->subgroup_size;
     row->in_pairs = (own && own->in_pairs) || built_in->in_pairs;

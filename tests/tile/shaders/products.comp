@@ -39,7 +39,7 @@ float at_lane_row(vka__view matrix, uint r, uint column) {
     return element_of(matrix, min(lane_row(r), job.rows - 1), column);
 }
 
-void load_weights(uint side, uint first, uint strip) {
+void read_weights(uint side, uint first, uint strip) {
     forget_rescale(side);
     if (first == STEP && strip == 0) {
         rescales[side].is_due = true;
@@ -71,7 +71,7 @@ void store_dots(uint side, Scores values, uint first, uint strip) {
 
 void multiply_strip(uint first, uint strip, Range valid) {
     ON_SIDES_WITH(DOTS, clear_dots(side))
-    ON_SIDES_WITH(SUMS, load_weights(side, first, strip))
+    ON_SIDES_WITH(SUMS, read_weights(side, first, strip))
     UNROLLED (piece, PIECES) {
         barrier();
         UNROLLED (side, SIDES) {

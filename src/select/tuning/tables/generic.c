@@ -16,6 +16,8 @@ static const vka__tuning_row rows[] = {
     {MATRIX, BACKWARD_Q, 256, {.teams_down = 2, .teams_across = 2, .step = 16, .pieces = 2, .apart = 1}},
     {MATRIX, BACKWARD_Q, 512, {.teams_across = 4, .step = 16, .pieces = 4, .apart = 1}},
     {MATRIX, BACKWARD_Q, 1024, {.teams_across = 8, .step = 16, .pieces = 8, .apart = 1}},
+    {MATRIX, BACKWARD_DS, 128, {.teams_down = 8, .step = 32, .prefetch = 1, .apart = 1}},
+    {MATRIX, BACKWARD_DS, 1024, {.teams_down = 2, .teams_across = 4, .step = 16, .apart = 1}},
 
     {PORTABLE, DECODE_4, 128, {.teams_down = 4, .teams_across = 16, .step = 32, .prefetch = 1}},
     {PORTABLE, DECODE_4, 1024, {.teams_down = 4, .teams_across = 32, .step = 8, .prefetch = 1}},
@@ -33,6 +35,7 @@ static const vka__tuning_row rows[] = {
     {PORTABLE, BACKWARD_Q, 256, {.teams_down = 16, .teams_across = 8, .step = 8}},
     {PORTABLE, BACKWARD_Q, 512, {.teams_down = 8, .teams_across = 16, .step = 8, .pieces = 2}},
     {PORTABLE, BACKWARD_Q, 1024, {.teams_down = 4, .teams_across = 32, .step = 8, .pieces = 4}},
+    {PORTABLE, BACKWARD_DS, 1024, {.teams_down = 32, .teams_across = 8, .step = 8, .apart = 1}},
 };
 // clang-format on
 

@@ -28,6 +28,10 @@ static const vka__tuning_row rows[] = {
     {PORTABLE, BACKWARD_Q, 256, {.teams_down = 16, .stack = 2, .teams_across = 8, .step = 8, .apart = 1}, PAIRS},
     {PORTABLE, BACKWARD_Q, 512, {.teams_down = 8, .stack = 2, .teams_across = 16, .step = 8, .pieces = 2, .apart = 1}, PAIRS},
     {PORTABLE, BACKWARD_Q, 1024, {.teams_down = 4, .stack = 2, .teams_across = 32, .step = 8, .pieces = 4, .apart = 1}, PAIRS},
+    {PORTABLE, BACKWARD_DS, 64, {.teams_down = 64, .stack = 2, .step = 16, .strip = 8, .prefetch = 1}, PAIRS},
+    {PORTABLE, BACKWARD_DS, 128, {.teams_down = 32, .stack = 4, .teams_across = 4, .step = 16, .strip = 8, .prefetch = 1}, PAIRS},
+    {PORTABLE, BACKWARD_DS, 256, {.teams_down = 32, .stack = 4, .teams_across = 8, .step = 16, .strip = 8, .prefetch = 1}, PAIRS},
+    {PORTABLE, BACKWARD_DS, 512, {.teams_down = 16, .stack = 4, .teams_across = 16, .step = 16, .strip = 8, .prefetch = 1}, PAIRS},
 
     {PORTABLE, DECODE_4, 128, {.teams_down = 4, .teams_across = 16, .step = 16, .prefetch = 2}},
     {PORTABLE, DECODE_4, 1024, {.teams_down = 4, .teams_across = 32, .step = 8, .prefetch = 2}},

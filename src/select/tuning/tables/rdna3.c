@@ -33,6 +33,10 @@ static const vka__tuning_row rows[] = {
     {MATRIX, BACKWARD_Q, 256, {.teams_down = 4, .teams_across = 2, .step = 16, .pieces = 2, .apart = 1}},
     {MATRIX, BACKWARD_Q, 512, {.teams_down = 2, .teams_across = 4, .step = 16, .pieces = 4, .apart = 1}},
     {MATRIX, BACKWARD_Q, 1024, {.teams_across = 8, .step = 16, .pieces = 8, .apart = 1}},
+    {MATRIX, BACKWARD_DS, 80, {.teams_down = 8, .step = 32, .prefetch = 1, .apart = 1}},
+    {MATRIX, BACKWARD_DS, 128, {.teams_down = 4, .stack = 2, .step = 32, .prefetch = 1}},
+    {MATRIX, BACKWARD_DS, 256, {.teams_down = 4, .stack = 2, .teams_across = 2, .step = 32, .prefetch = 1}},
+    {MATRIX, BACKWARD_DS, 512, {.teams_down = 2, .stack = 2, .teams_across = 4, .step = 16, .prefetch = 1}},
 };
 // clang-format on
 
