@@ -9,14 +9,24 @@ Scores S;              // scale Q K^T + bias, in units of score_unit
 Scores P;              // e^S, over a constant of the query
 Scores softcap_slopes; // The derivative of S by scale Q K^T.
 
+// Most steps of a mask that comes as a bias are zero. This gives them a way with no copies on it.
+const bool FORKS_BIAS = JOINS_COPY && BIASED && !SOFTCAP && !IS_BACKWARD;
+
+void modify_dots(uint first) {
+    UNROLLED (x, LANE_SCORES)
+        S[x] = score_of(query_of(x, first), key_of(x, first), S[x], softcap_slopes[x]);
+}
+
 // Turns the dots Q K^T in S into scores. Unless they are MODIFIED that is nothing but unscaling,
 // which only unusual values need, and which mask_border then does off the routine way.
 void finish_scores(Strip strip) {
-    uint first = strip.first;
     if (!MODIFIED) return;
+    if (FORKS_BIAS && !needs_bias(strip) && !has_scaled_dots()) {
+        modify_dots(strip.first);
+        return;
+    }
     unscale_dots(S, strip.row);
-    UNROLLED (x, LANE_SCORES)
-        S[x] = score_of(query_of(x, first), key_of(x, first), S[x], softcap_slopes[x]);
+    modify_dots(strip.first);
     add_bias(S, strip);
 }
 

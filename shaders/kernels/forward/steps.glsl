@@ -100,6 +100,25 @@ bool turns_to_faint_steps() {
     return matter;
 }
 
+// The lanes that share rows divide them, so that in each round every lane stores another's LSE.
+void store_logarithms(vka__result result, uint heads_on, Denominator totals[LANE_ROWS]) {
+    if (!IS_PRESENT(result.lse) && !IS_PRESENT(result.residue)) return;
+    UNROLLED (round, CEIL_DIV(LANE_ROWS, ROW_LANES)) {
+        uint row = TILE_ROWS;
+        Denominator total = NO_KEYS;
+        UNROLLED (r, LANE_ROWS) {
+            bool is_mine = r / ROW_LANES == round && r % ROW_LANES == lane_in_row();
+            row = is_mine ? lane_row(r) : row;
+            total.top = is_mine ? totals[r].top : total.top;
+            total.sum = is_mine ? totals[r].sum : total.sum;
+        }
+        if (owns_scores() && row < held_rows()) {
+            store_lse(result, block.held.entry, held_head(row) + heads_on,
+                      block.held.first + held_token(row), logarithm(total));
+        }
+    }
+}
+
 // The first split takes the sink into its denominator.
 void store_output(uint split) {
     find_rows_again();
@@ -107,24 +126,24 @@ void store_output(uint split) {
     vka__result result = is_split ? call.parts[0] : call.result;
     uint heads_on = split * launch.q_heads;
     block.held.first -= launch.first_row / launch.group; // Splits hold only the later tokens.
+    Denominator totals[LANE_ROWS];
     PerRow factors;
     int exponents[LANE_ROWS];
     UNROLLED (r, LANE_ROWS) {
-        uint row = lane_row(r);
         rows.at[r].l = row_sum(rows.at[r].l);
-        Denominator total = softmax_denominator(rows.at[r]);
-        float factor = NUMERATOR_UNIT;
-        if (has(VKA_FLAG_SINKS) && split == 0) {
-            factor *= join(total, Denominator(load_float(call.sinks, held_head(row)), 1)).x;
-        }
-        factors[r] = factor * reciprocal(total) * dropout_scale();
+        totals[r] = softmax_denominator(rows.at[r]);
+        factors[r] = NUMERATOR_UNIT;
         exponents[r] = 0;
-        if (owns_rows() && row < held_rows()) {
-            store_lse(result, block.held.entry, held_head(row) + heads_on,
-                      block.held.first + held_token(row), logarithm(total));
+    }
+    if (has(VKA_FLAG_SINKS) && split == 0) {
+        UNROLLED (r, LANE_ROWS) {
+            float sink = load_float(call.sinks, held_head(lane_row(r)));
+            factors[r] *= join(totals[r], Denominator(sink, 1)).x;
         }
     }
+    UNROLLED (r, LANE_ROWS) factors[r] = factors[r] * reciprocal(totals[r]) * dropout_scale();
     barrier();
     finish_sums(V, factors, exponents);
     store(V, result.o, is_split, heads_on);
+    store_logarithms(result, heads_on, totals);
 }
