@@ -186,6 +186,28 @@ CONFORMANCE_TEST(core, Core, HiddenBf16Values) {
         [&] { check_hidden_values(harness, masked(bf16), Hiding::mask, 6); });
 }
 
+// Such a query has a finite LSE. Were its dO measured, the others' small column would be denormal.
+CONFORMANCE_TEST(core, Core, ABf16QueryThatSeesOnlyItsSink) {
+    Case c = masked(bf16);
+    c.sinks = c.d_lse = true;
+    c.normal = false;
+    c.mask_rule = [](int64_t query, int64_t) { return query != 7; };
+    const auto check_with_d_o = [&](double value) {
+        c.edit = [=](Inputs &in) {
+            for_each_row(in.d_o.shape(), [&](int64_t b, int64_t h, int64_t i) {
+                in.d_o.row(b, h, i)[5] *= 0x1p-12;
+            });
+            in.d_o.fill_token(0, 7, value);
+        };
+        return harness.check(c);
+    };
+    harness.on_both_bf16_routes([&] {
+        const auto usual = check_with_d_o(1), large = check_with_d_o(0x1p16);
+        if (usual && large && !(usual->outputs == large->outputs))
+            report(describe(resolve(c)), {"the blind query's dO changed a result"});
+    });
+}
+
 CONFORMANCE_TEST(full, Hidden, F16Values) {
     check_hidden_values(harness, masked(f16), Hiding::mask, 6);
 }

@@ -34,7 +34,10 @@ void main() {
     sums = sum_over_run(sums, launch.tile_columns);
     if (exists && lane == 0) {
         Address row = row_address(call.statistics, work.batch, work.head, token);
-        OutQuads(row).at[0] =
-            pack_statistics(statistics_of(lse, d_lse, sums.x, sums.y, sums.z / width));
+        Statistics query = statistics_of(lse, d_lse, sums.x, sums.y, sums.z / width);
+        // If it sees only its sink, its dO reaches no dV, and must not set the others' scale.
+        if (has(VKA_FLAG_SINKS) && sums.z == 0 && lse.x == load_float(call.sinks, work.head))
+            query.sizes.x = 0;
+        OutQuads(row).at[0] = pack_statistics(query);
     }
 }
