@@ -43,9 +43,10 @@ uint nearest_row(uint row) {
 
 // Changes no value, but compilers cannot see that. They then find the rows' tokens and heads again
 // after the loop, and do not keep them in registers all through it. By the counts, RADV allocates
-// the registers of a forward kernel that may retry better without this.
+// the registers of a forward kernel that may retry better without this, unless it is SCATTERED.
 void find_rows_again() {
-    if (CARE == VKA_CARE_ON_RETRY && !IS_BACKWARD) return;
+    if (CARE == VKA_CARE_ON_RETRY && !IS_BACKWARD && !SCATTERED) return;
+    if (HOISTS && IS_BACKWARD) find_chunks_again(block.rows.end + TEAM_SIZE);
     block.rows.begin = min(block.rows.begin, block.rows.end);
 }
 

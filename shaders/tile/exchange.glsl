@@ -59,8 +59,11 @@ void add_published_dots() {
     barrier();
 }
 
+// A SCALED kernel without matrices has no registers to keep its own dots over the barrier.
+const bool ADDS_TO_OWN = TEAMS_ACROSS == 2 && (TEAM_SIZE > 1 || !SCALED);
+
 vec4 total_across(uint quad) {
-    if (TEAMS_ACROSS == 2) return own_quads[quad] + published(quad, 1 - team_across());
+    if (ADDS_TO_OWN) return own_quads[quad] + published(quad, 1 - team_across());
     vec4 total = published(quad, 0);
     if (!SCATTERED)
         for (uint other = 1; other < TEAMS_ACROSS; other++) total += published(quad, other);

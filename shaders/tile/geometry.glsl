@@ -101,9 +101,8 @@ bool owns_rows() {
 const uint ROW_LANES = FRAGMENT * OWN_ROWS / ELEMENTS;
 
 uint lane_in_row() {
-    uint index = 0;
-    UNROLLED (bit, 4)
-        index |= (first_lane_column() >> bit & 1) << bitCount(LANE_COLUMN_BITS & ((1u << bit) - 1));
+    uint column = first_lane_column() & LANE_COLUMN_BITS, index = 0;
+    UNROLLED (bit, 4) index |= (column >> bit & 1) << bitCount(LANE_COLUMN_BITS % (1u << bit));
     return index;
 }
 

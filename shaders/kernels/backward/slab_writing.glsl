@@ -8,9 +8,9 @@ void open_slab_to_write(uint query_head) {
 #ifdef MATRIX_TYPE
 // This lane's part of a key's row, in the fragment from query `first` on.
 void store_run(uint first, uint key, uvec4 words) {
-    uint place = place_of_column(first_lane_column());
-    uint quad = quad_in_slab(first / CHUNK + place / CHUNK, key);
-    Address run = advance(slab.address, quad * 16 + place % CHUNK * 2);
+    const uint runs = CHUNK / LANE_RUN; // In a quad.
+    uint quad = quad_in_slab(first / CHUNK + lane_in_row() / runs, key);
+    Address run = advance(slab.address, quad * 16 + lane_in_row() % runs * LANE_RUN * 2);
     if (LANE_RUN == 8) OutQuads(run).at[0] = words;
     if (LANE_RUN == 4) OutDuos(run).at[0] = words.xy;
     if (LANE_RUN == 2) OutWords(run).at[0] = words.x;

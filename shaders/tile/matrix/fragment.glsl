@@ -68,12 +68,19 @@ const uint LANES_TO_NEXT_ROW = 1, LANES_TO_NEXT_CHUNK = FRAGMENT_ROWS;
 const uint LANES_TO_NEXT_ROW = FRAGMENT / CHUNK, LANES_TO_NEXT_CHUNK = 1;
 #endif
 
+uint chunk_lane = team_lane();
+
+// As find_rows_again, for the lane's chunk. `bound` is above any lane's index.
+void find_chunks_again(uint bound) {
+    chunk_lane = min(team_lane(), bound);
+}
+
 uint chunk_row() {
-    return team_lane() / LANES_TO_NEXT_ROW % FRAGMENT_ROWS;
+    return chunk_lane / LANES_TO_NEXT_ROW % FRAGMENT_ROWS;
 }
 
 uint chunk_index() {
-    return team_lane() / LANES_TO_NEXT_CHUNK % (FRAGMENT / CHUNK);
+    return chunk_lane / LANES_TO_NEXT_CHUNK % (FRAGMENT / CHUNK);
 }
 
 bool owns_chunk() {

@@ -13,6 +13,7 @@
 // A streamed fragment is taken one staged row at a time, to spare registers.
 const uint LINES = 8;
 
+#define find_chunks_again(bound)
 #define chunk_row() 0u
 #define chunk_index() 0u
 #define owns_chunk() true
