@@ -108,5 +108,8 @@ Octet chunk_from_sum(SumFragment sum) {
     matrix_store_c(sum, scratch_at() * QUAD_CELLS, SCRATCH_PITCH * QUAD_CELLS, AS_COLUMNS);
     subgroup_barrier();
     uint at = scratch_row() + 2 * chunk_index();
-    return decode(Chunk(load_quad(at), load_quad(at + 1)), F32);
+    // At an even pitch, a row's two lanes keep to different banks by reading in opposite order.
+    uint swap = SCRATCH_PITCH % 2 == 0 ? chunk_index() : 0;
+    uvec4 first = load_quad(at + swap), second = load_quad(at + 1 - swap);
+    return decode(Chunk(swap == 0 ? first : second, swap == 0 ? second : first), F32);
 }

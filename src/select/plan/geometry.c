@@ -98,8 +98,10 @@ static uint32_t lay_out(const vka__tiles *tiles, vka__program *program) {
     const uint32_t teams = c->teams_down * c->teams_across;
     c->pool_size = larger(c->pool_size, teams);
     if (vka__has_matrices(program)) {
+        /* Where a lane's sums lie in pairs along a row, an even pitch suits them better. */
+        const bool is_even = program->back_end == VKA_BACK_END_ROWS;
+        c->scratch_pitch = conflict_free(c->fragment / 4) + is_even;
         /* The `matrix` path needs its scratch only before and after the steps. */
-        c->scratch_pitch = conflict_free(c->fragment / 4);
         c->scratch_at = program->back_end == VKA_BACK_END_SHARED ? c->pool_size : 0;
         const uint32_t scratch = teams * c->fragment_rows * c->scratch_pitch;
         c->pool_size = larger(c->pool_size, c->scratch_at + scratch);
