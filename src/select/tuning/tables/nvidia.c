@@ -51,9 +51,11 @@ static const vka__tuning_row rows[] = {
     {PORTABLE, DECODE_16, 128, {.teams_down = 16, .teams_across = 8, .step = 16, .prefetch = 1}},
     {PORTABLE, DECODE_16, 1024, {.teams_down = 8, .teams_across = 32, .step = 8, .prefetch = 1}},
     {PORTABLE, FORWARD, 48, {.teams_down = 128, .stack = 2, .step = 8, .prefetch = 1}},
-    {PORTABLE, FORWARD, 64, {.teams_down = 64, .stack = 2, .teams_across = 2, .step = 8, .prefetch = 1}},
+    {PORTABLE, FORWARD, 96, {.teams_down = 64, .stack = 2, .teams_across = 2, .step = 8, .prefetch = 1}},
     {PORTABLE, FORWARD, 128, {.teams_down = 32, .stack = 2, .teams_across = 4, .step = 8, .prefetch = 1}},
-    {PORTABLE, FORWARD, 256, {.teams_down = 32, .stack = 2, .teams_across = 8, .step = 8, .prefetch = 1}},
+    {PORTABLE, FORWARD, 192, {.teams_down = 64, .stack = 2, .teams_across = 4, .step = 8, .prefetch = 1}},
+    {PORTABLE, FORWARD, 384, {.teams_down = 32, .stack = 2, .teams_across = 8, .step = 8, .prefetch = 1}},
+    {PORTABLE, FORWARD, 768, {.teams_down = 16, .stack = 2, .teams_across = 16, .step = 8, .prefetch = 1}},
 };
 // clang-format on
 
