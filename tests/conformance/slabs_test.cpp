@@ -99,8 +99,9 @@ public:
         }
         const std::optional<Result> recomputed = check(c, 0);
         for (size_t i = 0; recomputed && i < sizes.size(); i++) {
-            EXPECT_TRUE(!stored[i] || stored[i]->outputs == recomputed->outputs)
-                << "slabs of " << sizes[i] << " bytes";
+            const std::optional<Result> &result = stored[i];
+            const bool is_same = !result || result->outputs == recomputed->outputs;
+            EXPECT_TRUE(is_same) << "slabs of " << sizes[i] << " bytes";
         }
     }
 
