@@ -135,6 +135,9 @@ TEST_F(Command, BenchTakesEachVariant) {
     EXPECT_TRUE(has(output("vkattn bench 2,4,1,1,500,32,0 --time=0 --page-size=32 --key-splits=3 "
                            "--verbose"),
                     "kernel decode-4, 3 key splits.*\n +[a-z-]+ decode-4 32 "));
+    EXPECT_TRUE(has(output("vkattn bench 1,2,1,1,50,16,0 --time=0 --v-head-size=40 --pass=forward "
+                           "--verbose"),
+                    " decode-4 48 "));
 }
 
 TEST_F(Command, BenchRefusesAShapeThatCannotFit) {
