@@ -22,7 +22,7 @@ void open_stream(uint side, Tokens tokens) {
     usual_offsets[side] = offset_of(side, usual_spot(side));
 }
 
-// A step is one stretch of evenly spaced rows, or with small pages one for each fragment.
+// A step is one series of evenly spaced rows, or with small pages one for each fragment.
 const uint STRETCH_ROWS = PAGE_SIZE % STEP == 0 ? STEP : FRAGMENT, STRETCHES = STEP / STRETCH_ROWS;
 
 uint step_pages[STRETCHES];
@@ -47,7 +47,7 @@ uint chunk_of(uint side, uint piece, Place place) {
     return repeats ? min(chunk, (ON(side, WIDTH) - 1) / CHUNK) : chunk;
 }
 
-// `origins` are where the step would start if all of it were spaced like that stretch.
+// `origins` are where the step would start if all of it were spaced like that series.
 Address origin_of_row(Address origins[STRETCHES], uint row) {
     Address origin = origins[0];
     UNROLLED (s, STRETCHES - 1) origin = row >= (s + 1) * STRETCH_ROWS ? origins[s + 1] : origin;

@@ -5,7 +5,7 @@
 #include "base/sized.h"
 #include "problem/problem.h"
 #include "select/call/parameters.h"
-#include "select/call/runs.h"
+#include "select/call/stretches.h"
 #include "vk/commands.h"
 
 #include <string.h>
@@ -48,8 +48,8 @@ vka_status vka_plan_describe_call(const vka_plan *plan, const vka_call *call, vk
     vka_call_info ours = {.key_splits = schedule.splits.count,
                           .workspace_size = schedule.workspace.size,
                           .cost = schedule.cost};
-    for (vka__run run = {0}; vka__next_run(&schedule, &run);) {
-        ours.dispatches += (uint32_t)vka__ceil_div(run.end - run.first,
+    for (vka__stretch stretch = {0}; vka__next_stretch(&schedule, &stretch);) {
+        ours.dispatches += (uint32_t)vka__ceil_div(stretch.end - stretch.first,
                                                    plan->context->target.abilities.max_workgroups);
     }
     describe_kernel(&plan->recipe, &listed.call, &schedule, &ours);
@@ -98,14 +98,16 @@ static void record_dispatches(const vka_plan *plan, const vka__schedule *schedul
     const vka_context *context = plan->context;
     /* A later slice does not know how far the earlier ones came, so it waits in any case. */
     int phase = desc->slice == 0 ? schedule->dispatches[0].phase : -1;
-    for (vka__run run = {0}; vka__next_run(schedule, &run);) {
-        const vka__dispatch *dispatch = run.dispatch;
+    for (vka__stretch stretch = {0}; vka__next_stretch(schedule, &stretch);) {
+        const vka__dispatch *dispatch = stretch.dispatch;
         vka__launch launch = dispatch->launch;
         launch.parameters = address;
         for (int source = 0; source < VKA_SOURCE_COUNT; source++)
             launch.summaries[source] += address;
-        launch.first_workgroup = vka__slice_start(schedule, &run, desc->slice, desc->slice_count);
-        const uint32_t end = vka__slice_start(schedule, &run, desc->slice + 1, desc->slice_count);
+        launch.first_workgroup =
+            vka__slice_start(schedule, &stretch, desc->slice, desc->slice_count);
+        const uint32_t end =
+            vka__slice_start(schedule, &stretch, desc->slice + 1, desc->slice_count);
         if (launch.first_workgroup == end) continue;
         if (dispatch->phase != phase) {
             vka__record_barrier(&context->device, desc->command_buffer,

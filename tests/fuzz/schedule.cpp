@@ -8,7 +8,7 @@
 extern "C" {
 #include "problem/problem.h"
 #include "select/call/parameters.h"
-#include "select/call/runs.h"
+#include "select/call/stretches.h"
 }
 
 namespace vkatest {
@@ -41,15 +41,18 @@ vka__target draw_target(Bytes &bytes) {
 }
 
 void verify_slices(const vka__schedule &schedule, uint32_t slice, uint32_t count) {
-    bool earlier_runs_are_done = true;
+    bool earlier_stretches_are_done = true;
     uint64_t started[VKA_MAX_DISPATCHES] = {};
-    for (vka__run run{}; vka__next_run(&schedule, &run);) {
-        const auto start = [&](uint32_t n) { return vka__slice_start(&schedule, &run, n, count); };
-        VERIFY(std::exchange(started[run.dispatch - schedule.dispatches], run.end) == run.first);
-        VERIFY(start(0) == run.first && start(count) == run.end);
+    for (vka__stretch stretch{}; vka__next_stretch(&schedule, &stretch);) {
+        const auto start = [&](uint32_t n) {
+            return vka__slice_start(&schedule, &stretch, n, count);
+        };
+        VERIFY(std::exchange(started[stretch.dispatch - schedule.dispatches], stretch.end) ==
+               stretch.first);
+        VERIFY(start(0) == stretch.first && start(count) == stretch.end);
         VERIFY(start(slice) <= start(slice + 1) && start(slice + 1) <= start(count));
-        VERIFY(earlier_runs_are_done || start(slice) == run.first);
-        earlier_runs_are_done = start(slice) == run.end;
+        VERIFY(earlier_stretches_are_done || start(slice) == stretch.first);
+        earlier_stretches_are_done = start(slice) == stretch.end;
     }
     for (int i = 0; i < schedule.dispatch_count; i++)
         VERIFY(started[i] == schedule.dispatches[i].workgroups);
