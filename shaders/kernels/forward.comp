@@ -41,6 +41,7 @@ void attend(out Accumulator O, out Softmax softmax, inout Loader k_v, inout Bias
         for (first_step(tile.walk); has_step(tile.walk); next_step(tile.walk)) {
             PerScore dots;
             Scores S;
+            find_shown_strips(tile);
             multiply_q_k(dots, k_v, Q, tile, care); // dots = Q K^T
             make_scores(S, dots, bias, tile, care); // S = score_mod(scale dots) + bias
             fetch_bias(bias, tile, tile.walk.next);

@@ -161,23 +161,4 @@ void mask(inout Scores S, Tile tile) {
     if (APPLIES_BLOCKS) apply_block_mask(S, tile, first);
 }
 
-// ---- A mask program ----
-
-// S = -inf where the program, or a block mask beside it, hides a key. All the steps of some masks
-// are partial, so this comes before the vote on whether a step is routine.
-void apply_mask_program(inout Scores S, Tile tile) {
-    if (!MASK_PROGRAM) return;
-    if ((tile.walk.step.marks & ALL_SHOWN) != 0) return;
-    uint first = this_strip(tile).first;
-    UNROLLED (x, LANE_SCORES) {
-        Query query = query_of(tile, x, first);
-        bool is_shown = program_shows(query.plane, query.index, key_of(tile, x, first));
-        if (!MARKS_TELL_CLASS || MASKED) {
-            uint kind = block_class_of(tile, x, first);
-            is_shown = kind == BLOCK_FULL || (kind != BLOCK_HIDDEN && is_shown);
-        }
-        hide_unless(S[x], is_shown);
-    }
-}
-
 #endif

@@ -2,7 +2,7 @@
 #ifndef SCORES_GLSL
 #define SCORES_GLSL
 
-#include "workgroup/masks.glsl"
+#include "workgroup/mask_program.glsl"
 
 // Most steps of a mask that comes as a bias are zero. This gives them an arm with no copies in it.
 const bool FORKS_BIAS = JOINS_COPY && BIASED && !SOFTCAP && !SCORE_PROGRAM && !IS_BACKWARD;

@@ -12,6 +12,21 @@
 const bool ACCUMULATES = SUMS_QK || SUMS_V;
 const bool SUMMARISED = (MASKED || BIASED || BLOCKED) && ACCUMULATES;
 
+const uint STRIPS = STEP / STRIP, ALL_STRIPS = (1u << STRIPS) - 1;
+
+// Backward's barriers lie outside its strips only if it has several, and no scores pass through
+// shared memory.
+#ifdef THROUGH_SHARED
+const bool HAS_FREE_STRIPS = false;
+#else
+const bool HAS_FREE_STRIPS = WARPS == WARPS_M ? STRIPS > 1 : false;
+#endif
+
+// A warp can then skip the strips that a mask program hides from it, and in forward their Q K^T.
+// That takes a bit of one word for each of a lane's scores in the step.
+const bool MAY_SKIP = IS_BACKWARD ? HAS_FREE_STRIPS : true;
+const bool SKIPS_STRIPS = STRIPS * LANE_SCORES <= 32 ? MASK_PROGRAM && MAY_SKIP : false;
+
 // Where a step starts among the streamed tokens, and its marks; see summary.glsl.
 struct Step {
     uint first, marks;
@@ -26,6 +41,10 @@ struct Walk {
 
     Step step, next; // Where it is,
     uint strip;      // and the row of that step at which the strip starts.
+
+    // With SKIPS_STRIPS, bits for the step's strips that the warp has yet to take, and for the
+    // lane's scores that the program shows. See find_shown_strips.
+    uint strips_left, shown;
 };
 
 // One of `count` equal splits of the steps over these tokens. They follow the sequence's real
@@ -95,15 +114,20 @@ void next_step(inout Walk walk) {
 
 // Forward scores a whole step as one strip, and so does any kernel that stages it in pieces.
 void first_strip(inout Walk walk) {
-    walk.strip = 0;
+    walk.strip = SKIPS_STRIPS ? findLSB(walk.strips_left) * STRIP : 0;
 }
 
 bool has_strip(Walk walk) {
-    return walk.strip < STEP;
+    return SKIPS_STRIPS ? walk.strips_left != 0 : walk.strip < STEP;
 }
 
 void next_strip(inout Walk walk) {
-    walk.strip += STRIP;
+    if (SKIPS_STRIPS) {
+        walk.strips_left &= walk.strips_left - 1;
+        first_strip(walk);
+    } else {
+        walk.strip += STRIP;
+    }
 }
 
 #endif

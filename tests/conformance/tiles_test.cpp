@@ -35,6 +35,20 @@ CONFORMANCE_TEST(full, Tiles, StripsAndPrefetchWithoutSlices) {
             expect_tiles(r->backward, tiles);
 }
 
+// Each warp sees nothing in most strips and in some whole steps, and not in the same ones.
+CONFORMANCE_TEST(full, Tiles, StripsThatAMaskProgramHides) {
+    const std::string tiles = "2 1 1 " + two_strips(harness.session()) + " 1 1 0";
+    const Profile profile(harness.session(), 32, tiles);
+    if (const auto r = harness.check({.q_heads = 1,
+                                      .kv_heads = 1,
+                                      .q_len = 170,
+                                      .k_len = 150,
+                                      .head_size = 8,
+                                      .flex = neighbourhood(50, 1)})) {
+        expect_tiles(r->backward, tiles);
+    }
+}
+
 CONFORMANCE_TEST(full, Tiles, PiecesWithGradientsApart) {
     const Profile profile(harness.session(), 32, "2 1 1 8 0 2 1 1");
     if (const auto r = harness.check(

@@ -31,6 +31,7 @@ void accumulate(inout Accumulator gradients, inout Loader loader, inout Queries 
     start_pipeline(loader, queries, tile.walk);
     for (first_step(tile.walk); has_step(tile.walk); next_step(tile.walk)) {
         stage_step(loader, queries, tile.walk, care);
+        find_shown_strips(tile);
         [[dont_unroll]] for (first_strip(tile.walk); has_strip(tile.walk); next_strip(tile.walk)) {
             Scores S;
             PerScore dP;

@@ -63,7 +63,8 @@ void multiply_q_k(out PerScore values, inout Loader k_v, Held Q, Tile tile, inou
     clear(dots);
     UNROLLED (piece, PIECES) {
         advance_pipeline(k_v, piece, tile.walk, care);
-        add_dots(dots, Q, QK, piece, buffer_of(piece), 0);
+        if (!SKIPS_STRIPS || has_strip(tile.walk))
+            add_dots(dots, Q, QK, piece, buffer_of(piece), 0);
     }
     read_dots(values, dots, QK);
     publish_dots(values, QK);
