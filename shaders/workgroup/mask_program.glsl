@@ -20,14 +20,18 @@ bool shows_score(Tile tile, uint x, uint first) {
 }
 
 // Runs the program on the whole step, so that the warp can skip the strips where it sees nothing.
+// Each strip has a branch of its own. In one, NVIDIA's compiler would interleave them and spill.
 void find_shown_strips(inout Tile tile) {
     if (!SKIPS_STRIPS) return;
     tile.walk.strips_left = ALL_STRIPS;
     tile.walk.shown = 0;
-    if (!needs_mask_program(tile.walk)) return;
     UNROLLED (n, STRIPS) {
         uint shown = 0, first = tile.walk.step.first + n * STRIP;
-        UNROLLED (x, LANE_SCORES) shown = shows_score(tile, x, first) ? shown | 1u << x : shown;
+        if (needs_mask_program(tile.walk)) {
+            UNROLLED (x, LANE_SCORES) shown = shows_score(tile, x, first) ? shown | 1u << x : shown;
+        } else {
+            shown = ~0u >> (32 - LANE_SCORES);
+        }
         tile.walk.shown |= shown << n * LANE_SCORES;
         tile.walk.strips_left ^= uint(!warp_any(shown != 0)) << n;
     }
