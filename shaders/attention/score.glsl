@@ -71,11 +71,11 @@ struct Score {
 //
 // Near 0 this takes tanh(x) / x, which stays right under a cap so large that x is lost.
 Score softcap(float score) {
-    float x = score * max(1 / call.softcap, SMALLEST);
+    float cap = call.softcap, x = score * max(1 / cap, SMALLEST);
     float ratio = near_tanh_ratio(x), far = far_tanh(x);
     bool is_far = abs(x) >= TANH_IS_FAR;
-    precise float value = is_far ? far * call.softcap : ratio * score;
-    float squashed = is_far ? far : ratio * x;
+    precise float value = mix(ratio * score, far * cap, is_far);
+    float squashed = mix(ratio * x, far, is_far);
     return Score(value, fma(-squashed, squashed, 1));
 }
 

@@ -2,6 +2,7 @@
 #ifndef TANH_GLSL
 #define TANH_GLSL
 
+// Choose between the two forms with `mix`. With `?:` NVIDIA's compiler branches for each score.
 const float TANH_IS_FAR = 0.3;
 
 // tanh(x) / x from its series, for an x nearer to 0 than that.

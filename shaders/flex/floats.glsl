@@ -61,7 +61,7 @@ Value apply_function(const uint code, const Value a) {
         precise float residual = fma(-root, root, x);
         return with_slope(code, refined(code, root, residual, rate), a, rate);
     }
-    precise float value = abs(x) >= TANH_IS_FAR ? far_tanh(x) : near_tanh_ratio(x) * x;
+    precise float value = mix(near_tanh_ratio(x) * x, far_tanh(x), abs(x) >= TANH_IS_FAR);
     return with_slope(code, value, a, fma(-value, value, 1), a, 0);
 }
 
