@@ -20,7 +20,7 @@ static const vka__tuning_row rows[] = {
     {MATRIX, FORWARD, 128, {.warps_m = 8, .step = 64, .prefetch = 2}},
     {MATRIX, FORWARD, 192, {.warps_m = 8, .step = 48, .prefetch = 1}},
     {MATRIX, FORWARD, 256, {.warps_m = 8, .step = 32, .prefetch = 1}},
-    {MATRIX, FORWARD, 384, {.warps_m = 6, .warps_d = 2, .step = 16, .prefetch = 1}, .v_head_size = 320},
+    {MATRIX, FORWARD, 384, {.warps_m = 6, .warps_d = 2, .step = 16, .prefetch = 2}, .v_head_size = 320},
     {MATRIX, FORWARD, 384, {.warps_m = 4, .warps_d = 2, .step = 16, .prefetch = 2}},
     {MATRIX, FORWARD, 512, {.warps_m = 4, .warps_d = 2, .step = 16, .prefetch = 1}},
     {MATRIX, FORWARD, 768, {.warps_m = 4, .warps_d = 2, .step = 16, .prefetch = 1}, .v_head_size = 512},
