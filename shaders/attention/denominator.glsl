@@ -27,9 +27,13 @@ float reciprocal(Denominator total) {
     return total.sum == 0 ? 0 : 1 / total.sum;
 }
 
+// A residue that says that one term is the whole sum. As a number it is too small to matter.
+const float SOLE_TERM = SMALLEST;
+
 // The LSE, and what rounding took from it: all of log(sum), when `top` is huge.
 vec2 logarithm(Denominator total) {
     if (total.sum == 0) return vec2(-INFINITY, 0);
+    if (abs(total.sum - 1) <= 1.0 / (1 << 22)) return vec2(total.top, SOLE_TERM);
     float small = log(total.sum);
     precise float lse = total.top + small;
     precise float taken = lse - total.top;

@@ -22,6 +22,10 @@ Statistics statistics_of(vec2 lse, float d_lse, float d_o_dot_o, float sum_of_ab
     // A base of 0 saves the kernels a subtraction, and is accurate enough for a small LSE.
     float base = abs(lse.x) >= call.large_lse ? lse.x : 0;
     float shift = -(exact_difference(lse.x, base) + lse.y) * LOG2_E;
+    // Backward may add a dot's terms in another order, and find a huge score some ulps under its
+    // LSE. A key that had all the weight keeps it, since exact_exponent cuts off this margin. The
+    // other keys stay negligible.
+    if (lse.y == SOLE_TERM) shift += min(abs(base) / (1 << 20), 1) * LOG2_E;
     // O stands in for V here, since no hidden value has reached it.
     float d_s_size = max(sum_of_abs_d_o * mean_of_abs_o, abs(d_lse));
     return Statistics(shift, base, d_o_dot_o - d_lse,

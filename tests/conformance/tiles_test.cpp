@@ -49,6 +49,23 @@ CONFORMANCE_TEST(full, Tiles, StripsThatAMaskProgramHides) {
     }
 }
 
+// Warps along D add a dot's terms in another order, so backward's score misses forward's by an ulp.
+CONFORMANCE_TEST(full, Tiles, AKeyKeepsAllTheWeightThoughThePassesRoundItsScoreApart) {
+    const std::string whole = "1 1 1 16 0 1 0 0", divided = "1 1 2 16 0 1 0 0";
+    const Profile profile(harness.session(), 32, whole, {}, divided);
+    for (const float scale : {-1000.0F, 3000.0F})
+        for (const uint32_t key_splits : {1U, 3U})
+            if (const auto r = harness.check({.batch = 8,
+                                              .q_heads = 1,
+                                              .q_len = 3,
+                                              .scale = scale,
+                                              .key_splits = key_splits,
+                                              .normal = false})) {
+                expect_tiles(r->forward, divided);
+                expect_tiles(r->backward, whole);
+            }
+}
+
 CONFORMANCE_TEST(full, Tiles, PiecesWithGradientsApart) {
     const Profile profile(harness.session(), 32, "2 1 1 8 0 2 1 1");
     if (const auto r = harness.check(

@@ -10,9 +10,10 @@ namespace vkatest {
 class Profile {
 public:
     // `tiles` is "warps_m stack warps_d step strip pieces prefetch apart", and any named fields.
-    // backward-ds gives `apart` another meaning, so it may have tiles of its own.
+    // backward-ds gives `apart` another meaning, so it may have tiles of its own, as may forward.
     Profile(const Session &session, int64_t head_class, const std::string &tiles,
-            const std::optional<std::string> &d_s_tiles = {});
+            const std::optional<std::string> &d_s_tiles = {},
+            const std::optional<std::string> &forward_tiles = {});
     Profile(const Profile &) = delete;
     Profile &operator=(const Profile &) = delete;
     ~Profile();

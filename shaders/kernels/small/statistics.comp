@@ -34,10 +34,11 @@ void main() {
     sums = sum_over_neighbours(sums, launch.tile_columns);
     if (exists && lane == 0) {
         Address row = row_address(call.statistics, work.batch, work.head, token);
+        bool sink_has_all = has(VKA_FLAG_SINKS) && lse.x == load_float(call.sinks, work.head);
+        if (sink_has_all && lse.y == SOLE_TERM) lse.y = 0; // That term is no key.
         Statistics query = statistics_of(lse, d_lse, sums.x, sums.y, sums.z / width);
         // If it sees only its sink, its dO reaches no dV, and must not set the others' scale.
-        if (has(VKA_FLAG_SINKS) && sums.z == 0 && lse.x == load_float(call.sinks, work.head))
-            query.sizes.x = 0;
+        if (sink_has_all && sums.z == 0) query.sizes.x = 0;
         OutQuads(row).at[0] = pack_statistics(query);
     }
 }
