@@ -105,7 +105,8 @@
     X(80, bool, MASK_PROGRAM,      mask_program,      false)                                       \
     X(81, bool, SCORE_PROGRAM,     score_program,     false)                                       \
     X(82, bool, TILE_HAS_ONE_HEAD, tile_has_one_head, false) /* Set only where blocks ask. */      \
-    X(83, bool, BY_SIDE,           by_side,           false) /* See sums_side. */
+    X(83, bool, BY_SIDE,           by_side,           false) /* See sums_side. */                 \
+    X(84, bool, PACKED,            packed,            false) /* See workgroup/packing.glsl. */
 // clang-format on
 
 #ifdef GL_core_profile

@@ -1,4 +1,5 @@
 // Packed sequences may share one run of tiles, which their total bounds; see select/call/live.h.
+// Other problems compile without the search, whose mere presence can cost NVIDIA's dQ registers.
 #ifndef PACKING_GLSL
 #define PACKING_GLSL
 

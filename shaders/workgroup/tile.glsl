@@ -34,7 +34,7 @@ uint held_token_of(Tile tile, uint x);
 // With a block mask the tiles start in the order that its summary gives.
 Work this_tile() {
     Work work = this_work();
-    if (!BLOCKED) return has(VKA_FLAG_PACKED_TILES) ? unpack_tile(work) : work;
+    if (!BLOCKED) return PACKED && has(VKA_FLAG_PACKED_TILES) ? unpack_tile(work) : work;
     uint nth = workgroup_number() / launch.splits;
     uint index = Words(record_address(nth, HOLDS_KEYS ? launch.group : 1)).at[RECORD_ORDER];
     uint plane = index / launch.tiles;

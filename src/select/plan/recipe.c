@@ -118,6 +118,7 @@ static void set_variants(const vka_problem *problem, vka__constants *c) {
     c->page_size = (uint32_t)problem->page_size;
     c->banded =
         has(problem, VKA_FEATURE_CAUSAL) || problem->has_window_left || problem->has_window_right;
+    c->packed = has(problem, VKA_FEATURE_PACKED_Q | VKA_FEATURE_PACKED_K);
     c->masked = has(problem, VKA_FEATURE_MASK);
     c->query_block_size = (uint32_t)problem->query_block_size;
     c->key_block_size = (uint32_t)problem->key_block_size;
