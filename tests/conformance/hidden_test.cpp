@@ -208,6 +208,17 @@ CONFORMANCE_TEST(core, Core, ABf16QueryThatSeesOnlyItsSink) {
     });
 }
 
+// RDNA2 sums dV by itself, with no dP through which one overflowed column would reach the others.
+CONFORMANCE_TEST(core, Core, AHugeColumnInTheDOOfABlindBf16Query) {
+    Case c = masked(bf16);
+    c.normal = false;
+    c.mask_rule = [](int64_t query, int64_t) { return query != 7; };
+    for (const int column : {0, 12, 31}) {
+        c.edit = [=](Inputs &in) { in.d_o.row(0, 0, 7)[column] = 0x1p16; };
+        harness.on_both_bf16_routes([&] { harness.check(c); });
+    }
+}
+
 CONFORMANCE_TEST(full, Hidden, F16Values) {
     check_hidden_values(harness, masked(f16), Hiding::mask, 6);
 }

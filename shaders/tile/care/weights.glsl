@@ -74,14 +74,18 @@ int output_exponent(Care care, uint side, uint r) {
     return level - TOP_LEVEL + ordinary_exponent(care, side);
 }
 
-// A weight that is not finite spoils its whole row of the accumulator, so one fragment tells.
+// A weight that is not finite spoils its whole row of the accumulator, so one fragment tells. So
+// does a scaled dO, through dP. Where dV is summed without dP, it spoils only its own column.
+const uint WATCHED_FRAGMENTS = SCALED ? (DOTS_V ? 1u : FRAGMENTS_V) : 1u;
+
 void watch_accumulator(inout Care care, Accumulator sums, uint side, uint rows) {
     if (CARE != VKA_CARE_ON_RETRY) return;
-    UNROLLED (layer, STACK) {
-        Octet values = elements_of(sums.at[side][0][layer]);
-        UNROLLED (e, ELEMENTS) {
-            bool counts = lane_row(layer * OWN_ROWS + element_row(e)) < rows;
-            need_care_if(care, counts && exponent_of(AT(values, e)) > MOST_EXPONENT);
+    UNROLLED (layer, STACK)
+        UNROLLED (f, WATCHED_FRAGMENTS) {
+            Octet values = elements_of(sums.at[side][f][layer]);
+            UNROLLED (e, ELEMENTS) {
+                bool counts = lane_row(layer * OWN_ROWS + element_row(e)) < rows;
+                need_care_if(care, counts && exponent_of(AT(values, e)) > MOST_EXPONENT);
+            }
         }
-    }
 }
