@@ -33,7 +33,14 @@ float add_dot(const uvec4 a, const uvec4 b, const float sum) {
 
 #define WeightFragment uvec4
 #define OutputOperand uvec4
-#define weights_from_elements(values) encode(values, F16).low
 #define load_weight_fragment(at, pitch) pool[at]
 #define load_output_operand load_line
 #define add_output_product add_score_product
+
+// RADV drops a narrowing that an FMA widens again, and a recomputed dS would then miss the bits of
+// a stored one. It cannot see through a zero that it has to load.
+uvec4 weights_from_elements(Octet values) {
+    uvec4 weights = encode(values, F16).low;
+    if (SUMS_QK && !DOTS_PAIRS) weights ^= call.zeros[0];
+    return weights;
+}
