@@ -65,10 +65,10 @@ endforeach()
 add_conformance_run(navi21.core slow
                     "portable/Core.*:portable/Magnitudes.*:portable/BlockMask.UnderATile*:portable/Programs.InBoth*" navi21
                     env VKATTN_TEST_NO_VALIDATION=1)
+add_conformance_run(navi21.without_pair_product slow "portable/Slabs.GiveTheBits*" navi21)
 add_conformance_run(navi21.int8 slow "portable/Int8.*" navi21)
 add_conformance_run(gfx1201.int8 slow "matrix/Int8.*" gfx1201)
-add_conformance_run(navi21.mesa_25 slow "${portable_basics}:portable/Slabs.GiveTheBits*"
-                    --mesa 25.0 navi21)
+add_conformance_run(navi21.mesa_25 slow ${portable_basics} --mesa 25.0 navi21)
 add_conformance_run(navi31.programs slow "matrix/Programs.InBoth*:matrix/Operations.*" navi31)
 add_conformance_run(navi31.matrix_shared slow ${matrix_shared_basics} navi31)
 add_conformance_run(navi31.mesa_25 slow ${matrix_basics} --mesa 25.0 navi31)
